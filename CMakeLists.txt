@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.25)
+project(idem VERSION 0.1.0 LANGUAGES CXX)
+
+option(IDEM_TESTS "Build the tests and benchmarks" ON)
+option(IDEM_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# A contracted a * b + c rounds once where the source rounds twice, which would change answers.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno>")
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+if(IDEM_WERROR)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>")
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+if(IDEM_TESTS)
+  find_package(GTest REQUIRED)
+  enable_testing()
+endif()
+
+include(cmake/layers.cmake)
+
+# Lowest layer first.
+foreach(folder IN ITEMS src/base src/formats src/backend src/tokenizer src/models src/chat
+                        src/engine src/store src/server src/cli bench)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

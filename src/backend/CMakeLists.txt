@@ -1,0 +1,1 @@
+idem_layer(backend SOURCES backend.cpp USES idem_formats)
