@@ -1,0 +1,56 @@
+// Serves one loaded model to any number of requests at once:
+//
+//   Engine engine(load_model(checkpoint, make_backend("avx2", 0)), {});
+//   Answer answer = engine.submit({.prompt = {1, 2, 3}, .num_predict = 8}).collect();
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "engine/generation.h"
+#include "engine/request.h"
+#include "models/model.h"
+
+namespace idem {
+
+class Tokenizer;
+
+// Apart from the first two, none of these changes an answer.
+struct EngineOptions {
+  std::shared_ptr<const Tokenizer> tokenizer;  // Without one, pieces have no text.
+  std::vector<Token> end_tokens;               // As well as the tokenizer's own.
+
+  // The most that the KV cache may grow to. 0 means a share of the device's free memory.
+  std::size_t cache_bytes = 0;
+  int step_rows = 0;     // The most rows in a step. 0 means Backend::preferred_rows().
+  int max_parallel = 0;  // Requests worked on at once. 0 means as many as fit.
+  int max_queue = 512;   // Requests that may wait beyond those.
+};
+
+// Safe to use from any thread. Its own thread runs the model, and sleeps when there is no work.
+class Engine {
+ public:
+  Engine(std::unique_ptr<Model> model, EngineOptions options);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();  // Cancels what is unfinished.
+
+  const ModelInfo& info() const;
+
+  // The window that a request with this num_ctx gets.
+  int window(int num_ctx) const;
+
+  // Returns at once. Throws kInvalid for a bad request, kOutOfMemory for a prompt that the cache
+  // can never hold, and kBusy when the queue is full.
+  Generation submit(Request request);
+
+  // Submits all or none. They arrive at the same instant, so how they are batched is repeatable.
+  std::vector<Generation> submit_together(std::vector<Request> requests);
+
+ private:
+  class Loop;
+  std::unique_ptr<Loop> loop_;
+};
+
+}  // namespace idem
