@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+namespace idem {
+
+// One of Ollama's progress objects. The last three fields are set only while bytes move.
+struct Progress {
+  std::string status;
+  std::string digest;
+  std::uint64_t total = 0;
+  std::uint64_t completed = 0;
+};
+
+// Called on the caller's thread. To cancel the work, throw: the exception reaches the caller
+// unchanged, the store stays valid, and the next pull resumes where this one stopped.
+using ProgressSink = std::function<void(const Progress&)>;
+
+}  // namespace idem
