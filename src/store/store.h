@@ -46,10 +46,10 @@ struct ModelListing {
 // All that is needed to run a model. Models with equal `files` share their weights.
 struct StoredModel : ModelSummary {
   std::string system;
-  std::string go_template;            // The template layer, which only Ollama writes so far.
-  std::string parameters = "{}";      // A JSON object of default options.
-  std::string messages = "[]";        // A JSON list of {role, content}: the preset history.
-  std::vector<CheckpointFile> files;  // What Checkpoint opens.
+  std::string go_template;        // The template layer, which only Ollama writes so far.
+  std::string parameters = "{}";  // A JSON object of default options.
+  std::string messages = "[]";    // A JSON list of {role, content}: the preset history.
+  std::vector<NamedFile> files;   // What Checkpoint opens.
 };
 
 // Receives bytes in pieces; a source calls it until all are delivered.
