@@ -1,1 +1,5 @@
-idem_layer(backend SOURCES backend.cpp USES idem_formats)
+idem_layer(backend
+  SOURCES backend.cpp cases.cpp devices.cpp host.cpp self_check.cpp
+          reference/attention.cpp reference/linear.cpp
+  USES idem_formats)
+idem_test(backend SOURCES ops_test.cpp LINKS idem_backend)

@@ -1,0 +1,78 @@
+#include "backend/devices.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <map>
+#include <mutex>
+
+#include "backend/reference/reference.h"
+#include "backend/self_check.h"
+#include "base/error.h"
+
+namespace idem {
+namespace {
+
+struct Device {
+  std::string_view name;
+  bool (*present)();
+  std::unique_ptr<Backend> (*make)(int threads);
+};
+
+// Best first.
+constexpr Device kDevices[] = {
+    {"reference", [] { return true; },
+     [](int) -> std::unique_ptr<Backend> { return std::make_unique<ReferenceBackend>(); }},
+};
+
+const Device* find_device(std::string_view name) {
+  const Device* device = std::find_if(std::begin(kDevices), std::end(kDevices),
+                                      [&](const Device& d) { return d.name == name; });
+  if (device == std::end(kDevices) || !device->present()) {
+    invalid("device \"{}\" is not available; this build and machine have: {}", name,
+            fmt::join(present_devices(), ", "));
+  }
+  return device;
+}
+
+bool passes_self_check(const Device& device) {
+  static std::mutex mutex;
+  static std::map<std::string_view, bool> verdicts;
+  const std::lock_guard lock(mutex);
+  const auto [verdict, is_new] = verdicts.try_emplace(device.name, false);
+  if (is_new) {
+    try {
+      self_check(*device.make(1));
+      verdict->second = true;
+    } catch (const Error& error) {
+      fmt::print(stderr, "idem: not using device {}, which failed its self-check: {}\n",
+                 device.name, error.what());
+    }
+  }
+  return verdict->second;
+}
+
+}  // namespace
+
+std::vector<std::string> present_devices() {
+  std::vector<std::string> names;
+  for (const Device& device : kDevices) {
+    if (device.present()) names.emplace_back(device.name);
+  }
+  return names;
+}
+
+std::string choose_device(std::string_view wanted) {
+  const Device* device = wanted.empty() ? std::begin(kDevices) : find_device(wanted);
+  while (device->name != "reference" && !(device->present() && passes_self_check(*device))) {
+    ++device;
+  }
+  return std::string(device->name);
+}
+
+std::unique_ptr<Backend> make_backend(std::string_view device, int threads) {
+  return find_device(device)->make(threads);
+}
+
+}  // namespace idem
