@@ -1,1 +1,9 @@
-idem_layer(formats SOURCES random_tensor.cpp tensor.cpp USES idem_base)
+idem_layer(formats
+           SOURCES checkpoint.cpp checkpoint_files.cpp gguf.cpp random_tensor.cpp safetensors.cpp
+                   settings.cpp settings_json.cpp source_file.cpp tensor.cpp
+           USES idem_base
+           LINKS nlohmann_json::nlohmann_json)
+
+# For tests and benchmarks. The product does not link it.
+add_library(idem_synthetic STATIC EXCLUDE_FROM_ALL gguf_writer.cpp synthetic.cpp)
+target_link_libraries(idem_synthetic PUBLIC idem_formats)

@@ -24,8 +24,7 @@
 
 namespace idem {
 
-// A file under the name that its maker gave it, wherever it is kept. A GGUF file's name ends in
-// ".gguf". Errors use only the name.
+// A file under the name that its maker gave it, wherever it is kept. Errors use only the name.
 struct NamedFile {
   std::string name;
   std::string path;
@@ -48,7 +47,8 @@ class Checkpoint {
   enum class Format : std::uint8_t { kGguf, kSafetensors };
   using Tensors = std::map<std::string, Tensor, std::less<>>;
 
-  // These check every count, size and offset, and read no weights.
+  // These check every count, size and offset, and read no weights. Unless a name ends in
+  // ".safetensors", the files other than documents are the parts of one GGUF, in any order.
   static Checkpoint open(const std::string& path);
   static Checkpoint open(const std::vector<NamedFile>& files);
 

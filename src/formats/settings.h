@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -18,13 +19,14 @@ namespace idem {
 // Values are read as one of these types, and any other request is an Error that names the key:
 //
 //   bool, int, std::int64_t, float, double, std::string_view
-//   std::vector<int>, std::vector<float>, std::vector<std::string_view>
+//   a std::vector of int, std::int64_t, float or std::string_view
 //
 // An integer reads as a float, and a lone value as a list of one. Strings are not copied: they
 // live as long as any copy of these settings.
 class Settings {
  public:
-  // GGUF's value types, by their numbers.
+  // GGUF's value types, by their numbers. kNested stands for a JSON object, or for the elements of
+  // a list that are not all alike. It can be tested for, but not read.
   enum class Type : std::uint8_t {
     kU8,
     kI8,
@@ -35,7 +37,7 @@ class Settings {
     kF32,
     kBool,
     kString,
-    kList,
+    kNested,
     kU64,
     kI64,
     kF64
@@ -50,6 +52,9 @@ class Settings {
     std::shared_ptr<const void> owner;
   };
   using Values = std::map<std::string, Value, std::less<>>;
+
+  // Zero for strings and nested values.
+  static std::size_t size_of(Type type);
 
   // `source` is what errors call the file.
   explicit Settings(std::string source = "the model") : source_(std::move(source)) {}
@@ -69,7 +74,7 @@ class Settings {
   }
 
   // T is bool, int, std::uint32_t, std::int64_t, float, double or std::string, or a vector of
-  // int, std::int64_t, float, double or std::string.
+  // any of these but bool and std::uint32_t.
   template <class T>
   void set(std::string key, const T& value);
   void set_encoded(std::string key, Value value) { values_[std::move(key)] = std::move(value); }

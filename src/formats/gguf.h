@@ -1,0 +1,39 @@
+// A GGUF file is, in little-endian order:
+//
+//   "GGUF", u32 version, u64 tensor count, u64 setting count
+//   each setting: string key, u32 type, the value (a list is u32 type, u64 count, the elements)
+//   each tensor:  string name, u32 rank, u64 lengths (a row's first), u32 type, u64 offset
+//   padding to general.alignment, then the data that the offsets count from
+//
+// A string is a u64 size and that many bytes.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <type_traits>
+
+#include "formats/checkpoint.h"
+
+namespace idem {
+
+inline constexpr int kGgufAlignment = 32;  // Unless general.alignment says otherwise.
+inline constexpr std::uint32_t kGgufList = 9;
+// GGUF's number for each of kDataTypes.
+inline constexpr std::array<std::uint32_t, kDataTypes.size()> kGgufTypes{0, 1, 30, 8, 2, 6, 12, 14};
+
+// One file, or all the parts of a split one in any order.
+Checkpoint read_gguf(std::span<const NamedFile> parts);
+
+template <class T>
+void append_encoded(std::string& out, const T& value) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    out.append(reinterpret_cast<const char*>(&value), sizeof value);
+  } else {
+    append_encoded(out, std::uint64_t{value.size()});
+    out += value;
+  }
+}
+
+}  // namespace idem
