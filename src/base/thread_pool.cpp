@@ -1,0 +1,172 @@
+// A loop's fields are written before its indices are offered and read only after one is claimed,
+// and the loop cannot end while a claimed index is unfinished. So a thread that wakes late needs
+// no generation count: whatever it claims belongs to the loop that is running.
+#include "base/thread_pool.h"
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <exception>
+#include <mutex>
+#include <system_error>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+
+namespace idem {
+namespace {
+
+constexpr int kCacheLine = 64;
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
+// Lets threads wait for a condition on atomics, at no cost to the notifier while they only spin.
+class alignas(kCacheLine) Signal {
+ public:
+  template <class Condition>
+  void wait(const Condition& ready) {
+    // Tens of microseconds bridge the gap between two ops, and the yields that between two steps.
+    // Yielding gives way if the machine has more threads than cores.
+    constexpr int kSpins = 2000;
+    constexpr int kYields = 500;
+    for (int i = 0; i < kSpins + kYields; ++i) {
+      if (ready()) return;
+      i < kSpins ? relax() : std::this_thread::yield();
+    }
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    changed_.wait(lock, ready);
+    --sleepers_;
+  }
+
+  void notify() {
+    // Not a load: either this sees the sleeper, or the sleeper's increment sees what came before.
+    if (sleepers_.fetch_add(0) == 0) return;
+    const std::lock_guard lock(mutex_);
+    changed_.notify_all();
+  }
+
+ private:
+  std::atomic<int> sleepers_ = 0;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+};
+
+}  // namespace
+
+class ThreadPool::Team {
+ public:
+  explicit Team(int threads) : shares_(threads) {}
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+
+  ~Team() {
+    stopping_ = true;
+    offered_.notify();
+    for (std::thread& worker : workers_) worker.join();
+  }
+
+  int threads() const { return static_cast<int>(shares_.size()); }
+
+  void start() {
+    for (int thread = 1; thread < threads(); ++thread) {
+      workers_.emplace_back([this, thread] { serve(thread); });
+    }
+  }
+
+  void run(int count, const void* closure, Call call) {
+    unfinished_.store(count, std::memory_order_relaxed);
+    const auto boundary = [&](int thread) {
+      return static_cast<int>((std::int64_t{count} * thread + threads() - 1) / threads());
+    };
+    for (int thread = threads() - 1; thread >= 0; --thread) {
+      Share& share = shares_[thread];
+      const int size = boundary(thread + 1) - boundary(thread);
+      if (size == 0) continue;
+      share.closure = closure;
+      share.call = call;
+      share.end = boundary(thread + 1);
+      share.left.store(size, std::memory_order_release);
+    }
+    offered_.notify();
+    help(0);
+    finished_.wait([this] { return unfinished_ == 0; });
+    if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+  }
+
+ private:
+  // Indices [end - left, end) are unclaimed.
+  struct alignas(kCacheLine) Share {
+    std::atomic<int> left = 0;
+    int end = 0;
+    const void* closure = nullptr;
+    Call call = nullptr;
+  };
+
+  void serve(int thread) {
+    while (!stopping_) {
+      offered_.wait([&] { return shares_[thread].left > 0 || stopping_; });
+      if (help(thread)) finished_.notify();
+    }
+  }
+
+  // Returns whether it finished the loop.
+  bool help(int thread) {
+    int done = 0;
+    for (int i = 0; i < threads(); ++i) {
+      Share& share = shares_[(thread + i) % threads()];
+      while (share.left.load(std::memory_order_relaxed) > 0) {
+        const int ticket = share.left--;
+        if (ticket <= 0) break;
+        ++done;
+        try {
+          share.call(share.closure, share.end - ticket, thread);
+        } catch (...) {
+          const std::lock_guard lock(error_mutex_);
+          error_ = std::current_exception();
+        }
+      }
+    }
+    return done > 0 && unfinished_.fetch_sub(done) == done;
+  }
+
+  Signal offered_;
+  Signal finished_;
+  alignas(kCacheLine) std::atomic<int> unfinished_ = 0;
+  alignas(kCacheLine) std::atomic<bool> stopping_ = false;
+  std::vector<Share> shares_;
+  std::vector<std::thread> workers_;
+  std::mutex error_mutex_;
+  std::exception_ptr error_;
+};
+
+ThreadPool::ThreadPool(int threads) {
+  if (threads < 1) invalid("got {} threads; expected at least 1", threads);
+  team_ = std::make_unique<Team>(threads);
+  try {
+    team_->start();
+  } catch (const std::system_error& error) {
+    fail(Error::Kind::kFailed, "cannot start {} threads: {}", threads, error.what());
+  }
+}
+
+ThreadPool::~ThreadPool() = default;
+
+int ThreadPool::threads() const {
+  return team_->threads();
+}
+
+void ThreadPool::run(int count, const void* closure, Call call) {
+  if (count == 1) return call(closure, 0, 0);
+  team_->run(count, closure, call);
+}
+
+}  // namespace idem
