@@ -11,6 +11,10 @@ namespace idem {
 class Checkpoint;
 class Tracer;
 
+// Every position is exact as a float, and a whole vocabulary's probability mass fits 64 bits.
+inline constexpr int kMaxContext = 1 << 24;
+inline constexpr int kMaxVocabulary = 1 << 23;
+
 struct ModelInfo {
   std::string architecture;
   int vocabulary = 0;      // The width of a row of logits.

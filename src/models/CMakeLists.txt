@@ -1,0 +1,3 @@
+idem_layer(models
+  SOURCES llama.cpp model.cpp rope.cpp setting_reader.cpp trace.cpp weight_loader.cpp
+  USES idem_backend)

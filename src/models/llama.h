@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "models/model.h"
+
+namespace idem {
+
+ModelInfo inspect_llama(const Checkpoint& checkpoint);
+std::unique_ptr<Model> load_llama(const Checkpoint& checkpoint, std::shared_ptr<Backend> backend);
+
+}  // namespace idem

@@ -1,0 +1,47 @@
+#include "models/model.h"
+
+#include <array>
+#include <string_view>
+#include <utility>
+
+#include "base/error.h"
+#include "formats/checkpoint.h"
+#include "models/llama.h"
+
+namespace idem {
+namespace {
+
+struct Architecture {
+  std::string_view name;
+  ModelInfo (*inspect)(const Checkpoint&);
+  std::unique_ptr<Model> (*load)(const Checkpoint&, std::shared_ptr<Backend>);
+};
+
+constexpr std::array kArchitectures{
+    Architecture{"llama", inspect_llama, load_llama},
+};
+
+const Architecture& architecture_of(const Checkpoint& checkpoint) {
+  const std::string name = checkpoint.architecture();
+  std::string supported;
+  for (const Architecture& architecture : kArchitectures) {
+    if (architecture.name == name) return architecture;
+    supported += supported.empty() ? "" : ", ";
+    supported += architecture.name;
+  }
+  invalid("the model's architecture is \"{:.80}\"; supported: {}", name, supported);
+}
+
+}  // namespace
+
+ModelInfo inspect_model(const Checkpoint& checkpoint) {
+  return architecture_of(checkpoint).inspect(checkpoint);
+}
+
+std::unique_ptr<Model> load_model(const Checkpoint& checkpoint, std::shared_ptr<Backend> backend) {
+  const Architecture& architecture = architecture_of(checkpoint);
+  architecture.inspect(checkpoint);
+  return architecture.load(checkpoint, std::move(backend));
+}
+
+}  // namespace idem
