@@ -27,6 +27,7 @@ struct SamplingOptions {
 };
 
 inline constexpr int kMaxTopLogprobs = 20;
+inline constexpr int kMaxStops = 256;
 
 struct Request {
   std::vector<Token> prompt;  // At least one token, and fewer than the window.
@@ -35,7 +36,7 @@ struct Request {
   // The window for prompt and answer together. 0, or more than the model was trained for, means
   // the trained length. Nothing is ever cut or shifted: a full window ends the answer.
   int num_ctx = 0;
-  std::vector<std::string> stop;  // Needs a tokenizer. Empty strings are ignored.
+  std::vector<std::string> stop;  // Up to kMaxStops. Needs a tokenizer. Empty ones are ignored.
   bool ignore_end_tokens = false;
   KvType kv_type = KvType::kInt16;
   bool logprobs = false;

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "engine/channel.h"
+#include "engine/engine.h"
+#include "engine/page_cache.h"
+#include "engine/sampler.h"
+#include "engine/stop_scanner.h"
+#include "tokenizer/stream_decoder.h"
+
+namespace idem {
+
+// A request in progress: a sequence, and all that turns its logits into an answer.
+class Job : public Sequence {
+ public:
+  // The answer ends by the time the sequence has `max_tokens`. `options` must outlive the job.
+  Job(Request request, int max_tokens, const EngineOptions& options);
+
+  const std::shared_ptr<Channel>& channel() const { return channel_; }
+
+  // Set once the answer is complete.
+  std::optional<Finish> finish() const { return finish_; }
+
+  // To be called before each chunk is computed, with its rows in the step. Returns those that are
+  // to be traced, if any.
+  std::optional<Tracer::Span> begin_chunk(int first_row, int length);
+
+  // Chooses the next token and appends it. Throws if the logits are not finite.
+  Piece advance(const LogitsSummary& logits, const RowReader& read_row);
+
+  Result result(Finish finish) const;
+
+ private:
+  void add_logprobs(Piece& piece, const LogitsSummary& logits, std::span<const float> row) const;
+  void add_text(Piece& piece);
+
+  Request request_;  // Its prompt has moved to the sequence.
+  int max_tokens_;
+  const EngineOptions& options_;
+  std::shared_ptr<Channel> channel_ = std::make_shared<Channel>();
+  Sampler sampler_;
+  std::optional<StreamDecoder> decoder_;
+  StopScanner stops_;
+
+  Result result_;
+  std::optional<Finish> finish_;
+  int traced_ = 0;  // Tokens that are recomputed after a preemption must not count twice.
+  std::int64_t arrived_ns_;
+  std::optional<std::int64_t> began_ns_;
+  std::optional<std::int64_t> first_token_ns_;
+};
+
+}  // namespace idem
