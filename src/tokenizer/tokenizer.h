@@ -26,7 +26,7 @@ class Tokenizer {
   // Reads GGUF metadata, or tokenizer.json and the files beside it. Throws an Error that names any
   // setting which would change the ids and is not supported.
   explicit Tokenizer(const Checkpoint& checkpoint);
-  explicit Tokenizer(TokenizerSpec spec);
+  explicit Tokenizer(const TokenizerSpec& spec);
   Tokenizer(Tokenizer&& other) noexcept;
   Tokenizer& operator=(Tokenizer&& other) noexcept;
   ~Tokenizer();
