@@ -9,6 +9,8 @@ idem_layer(tokenizer
   USES idem_base
   LINKS idem_formats simdjson::simdjson PkgConfig::pcre2 PkgConfig::utf8proc)
 
+idem_test(tokenizer SOURCES tokenizer_test.cpp LINKS idem_tokenizer idem_formats)
+
 if(IDEM_TESTS)
   add_executable(tokenizer_driver driver.cpp)
   target_link_libraries(tokenizer_driver PRIVATE idem_tokenizer idem_formats)

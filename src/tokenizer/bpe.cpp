@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/utf8.h"
+#include "formats/source_file.h"
 
 namespace idem {
 namespace {
@@ -52,7 +53,8 @@ void Bpe::index_merges(const std::vector<Merge>& merges) {
     joined.assign(left).append(right);
     const Token token = vocabulary_->find(joined);
     if (token == kMissing) {
-      invalid("the merge of {:?} and {:?} makes a token that the vocabulary lacks", left, right);
+      invalid("the merge of {} and {} makes a token that the vocabulary lacks", quoted_text(left),
+              quoted_text(right));
     }
     if (is_reserved(vocabulary_->kind(token))) continue;
     ways_[rank] = {static_cast<std::uint32_t>(left.size()), ranks_[token]};

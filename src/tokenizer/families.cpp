@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "formats/source_file.h"
 
 namespace idem {
 namespace {
@@ -66,7 +67,7 @@ TokenizerFamily tokenizer_family(std::string_view name) {
     if (std::ranges::find(family.names, name) != family.names.end()) return std::move(family);
     for (const std::string_view other : family.names) known += fmt::format(", {}", other);
   }
-  invalid("tokenizer.ggml.pre is {:?}; expected one of {}", name, known.substr(2));
+  invalid("tokenizer.ggml.pre is {}; expected one of {}", quoted_text(name), known.substr(2));
 }
 
 }  // namespace idem

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "formats/source_file.h"
 #include "tokenizer/families.h"
 #include "tokenizer/readers.h"
 
@@ -113,7 +114,7 @@ void refuse_unsupported(const Settings& metadata) {
   }
   const std::string scheme_key = key("metaspace.prepend_scheme");
   if (const auto scheme = metadata.get<std::string_view>(scheme_key, "never"); scheme != "never") {
-    invalid("{} is {:?}; expected \"never\"", scheme_key, scheme);
+    invalid("{} is {}; expected \"never\"", scheme_key, quoted_text(scheme));
   }
 }
 
@@ -122,7 +123,7 @@ void refuse_unsupported(const Settings& metadata) {
 TokenizerSpec read_gguf_tokenizer(const Settings& metadata) {
   const auto model = metadata.get<std::string_view>(key("model"));
   if (model != "gpt2" && model != "llama" && model != "gemma4") {
-    invalid("{} is {:?}; expected gpt2, llama or gemma4", key("model"), model);
+    invalid("{} is {}; expected gpt2, llama or gemma4", key("model"), quoted_text(model));
   }
   refuse_unsupported(metadata);
 

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "formats/source_file.h"
 #include "tokenizer/families.h"
 #include "tokenizer/readers.h"
 
@@ -42,7 +43,7 @@ std::optional<T> find(object parent, std::string_view key) {
 template <class T>
 T get(object parent, std::string_view key) {
   const std::optional<T> value = find<T>(parent, key);
-  if (!value) invalid("tokenizer.json lacks the field {:?}", key);
+  if (!value) invalid("tokenizer.json lacks the field {}", quoted_text(key));
   return *value;
 }
 
@@ -55,7 +56,7 @@ bool flag(object parent, std::string_view key, bool fallback = false) {
 }
 
 [[noreturn]] void unsupported(std::string_view what, std::string_view name) {
-  invalid("tokenizer.json has the {} {:?}, which is not supported", what, name);
+  invalid("tokenizer.json has the {} {}, which is not supported", what, quoted_text(name));
 }
 
 template <class T>

@@ -11,6 +11,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "formats/source_file.h"
 
 namespace idem {
 namespace {
@@ -39,7 +40,8 @@ class Translator {
 
  private:
   [[noreturn]] void refuse(std::string_view what) const {
-    invalid("the tokenizer's pattern {:?} has {}, which is not supported", pattern_, what);
+    invalid("the tokenizer's pattern {} has {}, which is not supported", quoted_text(pattern_),
+            what);
   }
 
   std::string_view take(std::size_t size) {
@@ -59,7 +61,8 @@ class Translator {
     } else if (letter == 'p' || letter == 'P' || (letter == 'x' && rest_.starts_with('{'))) {
       const std::string_view name = take(rest_.find('}') + 1);
       // The two agree on general categories such as {Lu}, but not on scripts.
-      if (letter != 'x' && name.size() > 4) refuse(fmt::format("the property {}", name));
+      if (letter != 'x' && name.size() > 4)
+        refuse(fmt::format("the property {}", quoted_text(name)));
       result_.append(sequence).append(name);
     } else if (std::isalnum(static_cast<unsigned char>(letter)) == 0 ||
                std::string_view("dDfnrtx").find(letter) != kNone) {
@@ -123,12 +126,14 @@ Pattern::Pattern(const PatternSpec& spec) {
   code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(),
                             PCRE2_UTF | syntax, &error, &offset, nullptr),
               pcre2_code_free);
-  if (!code_) invalid("the tokenizer's pattern {:?} is wrong: {}", spec.text, error_text(error));
+  if (!code_)
+    invalid("the tokenizer's pattern {} is wrong: {}", quoted_text(spec.text), error_text(error));
 
   std::uint32_t matches_empty = 0;
   pcre2_pattern_info(code_.get(), PCRE2_INFO_MATCHEMPTY, &matches_empty);
   if (matches_empty != 0) {
-    invalid("the tokenizer's pattern {:?} can match nothing, which is not supported", spec.text);
+    invalid("the tokenizer's pattern {} can match nothing, which is not supported",
+            quoted_text(spec.text));
   }
   // Where the system forbids this, the interpreter finds the same matches.
   pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "formats/checkpoint.h"
+#include "formats/source_file.h"
 #include "tokenizer/readers.h"
 
 namespace idem {
@@ -124,7 +125,7 @@ void read_tokenizer_config(const Settings& config, TokenizerSpec& spec) {
 
 void place_token(TokenizerSpec& spec, std::int64_t id, std::string_view piece) {
   if (id < 0 || id >= kMaxTokens) {
-    invalid("the token {:?} has the id {}; expected 0 to {}", piece, id, kMaxTokens - 1);
+    invalid("the token {} has the id {}; expected 0 to {}", quoted_text(piece), id, kMaxTokens - 1);
   }
   if (id >= std::ssize(spec.pieces)) {
     spec.pieces.resize(id + 1);
@@ -134,7 +135,8 @@ void place_token(TokenizerSpec& spec, std::int64_t id, std::string_view piece) {
     spec.pieces[id] = piece;
     spec.kinds[id] = TokenKind::kNormal;
   } else if (spec.pieces[id] != piece) {
-    invalid("the tokens {:?} and {:?} both have the id {}", spec.pieces[id], piece, id);
+    invalid("the tokens {} and {} both have the id {}", quoted_text(spec.pieces[id]),
+            quoted_text(piece), id);
   }
 }
 
@@ -163,7 +165,8 @@ std::optional<Token> find_piece(const TokenizerSpec& spec, std::string_view piec
 Merge parse_merge(std::string_view text) {
   const std::size_t space = text.find(' ', 1);
   if (space == std::string_view::npos) {
-    invalid("the tokenizer has the merge {:?}; expected two tokens with a space between", text);
+    invalid("the tokenizer has the merge {}; expected two tokens with a space between",
+            quoted_text(text));
   }
   return {text.substr(0, space), text.substr(space + 1)};
 }
