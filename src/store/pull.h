@@ -18,9 +18,12 @@ struct HubSettings {
   int first_wait_ms = 500;  // Doubles with each try.
   int stall_seconds = 30;
 
-  // Reads HF_ENDPOINT, HF_TOKEN, SSL_CERT_FILE and SSL_CERT_DIR.
+  // Reads HF_ENDPOINT, HF_TOKEN, SSL_CERT_FILE (or CURL_CA_BUNDLE) and SSL_CERT_DIR.
   static HubSettings from_environment();
 };
+
+// Whether the host is hf.co or huggingface.co.
+bool is_hub_name(const ModelName& name);
 
 // Downloads `hf.co/user/repo[:tag]`. The last event is "success". Throws kNotFound for a missing
 // repository or tag, kInvalid for a name or repository that idem cannot use, and kFailed when the

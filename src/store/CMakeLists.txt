@@ -1,0 +1,11 @@
+find_package(CURL REQUIRED)
+find_package(OpenSSL REQUIRED)
+
+idem_layer(store
+  SOURCES blobs.cpp create.cpp create_plan.cpp digest.cpp downloader.cpp file.cpp hub.cpp
+          hub_selection.cpp layers.cpp manifest.cpp manifest_files.cpp model_name.cpp
+          modelfile.cpp pull.cpp store.cpp text.cpp
+  USES idem_base idem_formats nlohmann_json::nlohmann_json
+  LINKS CURL::libcurl OpenSSL::Crypto)
+set_source_files_properties(downloader.cpp PROPERTIES
+                            COMPILE_DEFINITIONS IDEM_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,180 @@
+#include "store/file.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <memory>
+#include <system_error>
+
+#include "base/error.h"
+
+namespace idem {
+namespace {
+
+constexpr const char* kStore = "the model store";
+constexpr mode_t kFileMode = 0644;
+
+[[noreturn]] void system_failure(std::string_view action, std::string_view what) {
+  const int code = errno;
+  const bool full = code == ENOSPC || code == EDQUOT;
+  fail(code == ENOENT ? Error::Kind::kNotFound : Error::Kind::kFailed, "cannot {} {}: {}{}", action,
+       what, std::generic_category().message(code),
+       full ? "; free some space, or point OLLAMA_MODELS at a larger disk" : "");
+}
+
+std::string parent_of(const std::string& path) {
+  const auto slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, std::max<std::size_t>(slash, 1));
+}
+
+// Some file systems cannot sync a folder, so a failure is not an error.
+void sync_folder(const std::string& path) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  ::fsync(descriptor);
+  ::close(descriptor);
+}
+
+}  // namespace
+
+std::optional<FileStatus> file_status(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0) return std::nullopt;
+  return FileStatus{S_ISDIR(status.st_mode), static_cast<std::uint64_t>(status.st_size),
+                    status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
+}
+
+std::vector<std::string> folder_entries(const std::string& path) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path.c_str()), ::closedir);
+  if (!folder && (errno == ENOENT || errno == ENOTDIR)) return {};
+  if (!folder) system_failure("list a folder of", kStore);
+  std::vector<std::string> names;
+  while (const dirent* entry = ::readdir(folder.get())) {
+    if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+void make_folders(const std::string& path) {
+  if (file_status(path)) return;
+  const std::string parent = parent_of(path);
+  if (parent != path) make_folders(parent);
+  if (::mkdir(path.c_str(), 0755) != 0 && errno != EEXIST) system_failure("write to", kStore);
+  sync_folder(parent);
+}
+
+std::uint64_t free_disk_bytes(const std::string& folder) {
+  struct statvfs disk{};
+  // Some network file systems report no size at all. A write will tell.
+  if (::statvfs(folder.c_str(), &disk) != 0 || disk.f_blocks == 0) return UINT64_MAX;
+  return static_cast<std::uint64_t>(disk.f_bavail) * disk.f_frsize;
+}
+
+File::File(int descriptor, std::string path, std::string what)
+    : descriptor_(descriptor), path_(std::move(path)), what_(std::move(what)) {}
+
+File::File(File&& other) noexcept
+    : File(std::exchange(other.descriptor_, -1), std::move(other.path_), std::move(other.what_)) {}
+
+File::~File() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+File File::for_reading(const std::string& path, std::string what) {
+  // O_NONBLOCK keeps a stray pipe from hanging the caller.
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) system_failure("read", what);
+  return {descriptor, path, std::move(what)};
+}
+
+File File::for_writing(const std::string& path) {
+  const int descriptor = ::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, kFileMode);
+  if (descriptor < 0) system_failure("write to", kStore);
+  return {descriptor, path, kStore};
+}
+
+File File::temporary(const std::string& folder) {
+  std::string path = folder + "/new-XXXXXX";
+  const int descriptor = ::mkostemp(path.data(), O_APPEND | O_CLOEXEC);
+  if (descriptor < 0) system_failure("write to", kStore);
+  return {descriptor, std::move(path), kStore};
+}
+
+void File::read(const ByteSink& sink) const {
+  constexpr std::size_t kPiece = 1 << 18;
+  const auto buffer = std::make_unique_for_overwrite<char[]>(kPiece);
+  for (off_t offset = 0;;) {
+    const ssize_t size = ::pread(descriptor_, buffer.get(), kPiece, offset);
+    if (size < 0 && errno == EINTR) continue;
+    if (size < 0) system_failure("read", what_);
+    if (size == 0) return;
+    sink({buffer.get(), static_cast<std::size_t>(size)});
+    offset += size;
+  }
+}
+
+std::string File::read_all(std::size_t limit) const {
+  std::string bytes;
+  read([&](std::string_view piece) {
+    if (bytes.size() + piece.size() > limit) {
+      invalid("{} is too large: expected at most {} bytes", what_, limit);
+    }
+    bytes += piece;
+  });
+  return bytes;
+}
+
+void File::append(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t size = ::write(descriptor_, bytes.data(), bytes.size());
+    if (size < 0 && errno == EINTR) continue;
+    if (size < 0) system_failure("write to", what_);
+    bytes.remove_prefix(size);
+  }
+}
+
+void File::clear() {
+  if (::ftruncate(descriptor_, 0) != 0) system_failure("write to", what_);
+}
+
+bool File::try_lock() {
+  if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
+  if (errno != EWOULDBLOCK) system_failure("lock", what_);
+  return false;
+}
+
+void File::lock() {
+  while (::flock(descriptor_, LOCK_EX) != 0) {
+    if (errno != EINTR) system_failure("lock", what_);
+  }
+}
+
+bool File::is_at_its_path() const {
+  struct stat opened{};
+  struct stat named{};
+  return ::fstat(descriptor_, &opened) == 0 && ::stat(path_.c_str(), &named) == 0 &&
+         opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+}
+
+void File::rename_durably(const std::string& path) {
+  // Ollama's service runs as another user. File systems without modes refuse this, harmlessly.
+  ::fchmod(descriptor_, kFileMode);
+  if (::fsync(descriptor_) != 0 || ::rename(path_.c_str(), path.c_str()) != 0) {
+    system_failure("write to", what_);
+  }
+  sync_folder(parent_of(path));
+}
+
+void File::remove() noexcept {
+  if (is_at_its_path()) ::unlink(path_.c_str());
+}
+
+}  // namespace idem

@@ -1,0 +1,20 @@
+// Which of a repository's files make up the model that a tag asks for.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "store/hub.h"
+
+namespace idem {
+
+// The parts of the GGUF model whose quantisation or file name is `tag`, in any case. Empty if the
+// safetensors are meant instead. Throws if the tag fits no model, or several.
+std::vector<std::string> select_gguf(const HubFiles& files, std::string_view tag);
+
+// The documents, then the weights. `read_index` is called only if the model is sharded.
+std::vector<std::string> select_safetensors(const HubFiles& files,
+                                            const std::function<std::string()>& read_index);
+
+}  // namespace idem

@@ -1,0 +1,54 @@
+// Between a checkpoint's files and a manifest's layers. Weights are stored byte for byte:
+//
+//   a GGUF file, or each part of a split one in order   a `model` layer
+//   each safetensors shard                              a `tensor` layer with the file's name
+//   config.json, tokenizer.json and so on               a `json` layer with the file's name
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "store/manifest.h"
+#include "store/manifest_files.h"
+#include "store/progress.h"
+#include "store/store.h"
+
+namespace idem {
+
+inline constexpr const char* kShardIndexName = "model.safetensors.index.json";
+
+// Throws kInvalid unless `name` is a relative path that stays below its folder.
+void check_file_name(std::string_view name);
+
+// `files` maps names to stored blobs. Those that are no part of a checkpoint are left out.
+std::vector<BlobLayer> layers_of_files(const Store& store,
+                                       const std::map<std::string, Digest>& files);
+
+// Throws kInvalid if there are no weights, a blob is missing or cut, or there is an adapter.
+std::vector<NamedFile> files_of_layers(const Store& store, const std::vector<BlobLayer>& layers);
+
+// A model that is being put together. It writes nothing until it is published.
+class ModelDraft {
+ public:
+  // Throws unless the layers open as a checkpoint.
+  ModelDraft(const Store& store, std::vector<BlobLayer> layers, ConfigExtras config = {});
+
+  void add(std::string_view type, std::string text);
+  void replace(std::string_view type, std::string text);
+
+  // Ends with the events "writing manifest" and "success".
+  void publish(const ModelName& name, Orphans orphans, const ProgressSink& progress) const;
+
+  const std::vector<BlobLayer>& layers() const { return layers_; }
+
+ private:
+  const Store& store_;
+  std::vector<BlobLayer> layers_;
+  ConfigExtras config_;
+  ModelDetails details_;
+  std::vector<std::string> new_blobs_;
+};
+
+}  // namespace idem
