@@ -6,7 +6,7 @@
 #include <array>
 #include <set>
 
-#include "formats/checkpoint.h"
+#include "formats/safetensors.h"
 #include "store/layers.h"
 #include "store/read_json.h"
 #include "store/text.h"
@@ -86,8 +86,9 @@ std::vector<std::string> tagged(const GgufModels& models, std::string_view tag) 
 
 std::vector<std::string> select_gguf(const HubFiles& files, std::string_view tag) {
   const GgufModels models = gguf_models(files);
-  const bool has_safetensors = files.contains("config.json") &&
-                               (files.contains(kWholeModel) || files.contains(kShardIndexName));
+  const bool has_safetensors =
+      files.contains("config.json") &&
+      (files.contains(kWholeModel) || files.contains(std::string(kSafetensorsIndex)));
   if (models.empty() && !has_safetensors) {
     invalid(
         "the repository holds no model that idem reads: expected GGUF files, or config.json with "
@@ -118,12 +119,12 @@ std::vector<std::string> select_safetensors(const HubFiles& files,
   const bool is_sharded = !files.contains(kWholeModel);
   std::vector<std::string> selected;
   for (const auto& [path, file] : files) {
-    if (is_checkpoint_document(path) && (is_sharded || path != kShardIndexName))
+    if (is_checkpoint_document(path) && (is_sharded || path != kSafetensorsIndex))
       selected.push_back(path);
   }
   std::set<std::string> shards;
   if (is_sharded) {
-    read_json(read_index(), kShardIndexName, [&](const nlohmann::json& index) {
+    read_json(read_index(), kSafetensorsIndex, [&](const nlohmann::json& index) {
       for (const auto& shard : index.at("weight_map")) shards.insert(shard.get<std::string>());
     });
   } else {
@@ -132,7 +133,7 @@ std::vector<std::string> select_safetensors(const HubFiles& files,
   for (const std::string& shard : shards) {
     check_file_name(shard);
     if (!files.contains(shard))
-      invalid("{} names {}, which the repository lacks", kShardIndexName, shown(shard));
+      invalid("{} names {}, which the repository lacks", kSafetensorsIndex, shown(shard));
     selected.push_back(shard);
   }
   return selected;

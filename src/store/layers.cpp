@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/mapped_file.h"
 #include "base/utf8.h"
+#include "formats/safetensors.h"
 #include "store/blobs.h"
 #include "store/text.h"
 
@@ -126,7 +127,7 @@ std::vector<NamedFile> files_of_layers(const Store& store, const std::vector<Blo
     if (!name.empty()) files.push_back({name, checked_path(store, layer)});
   }
   if (!has_shards)
-    std::erase_if(files, [](const NamedFile& file) { return file.name == kShardIndexName; });
+    std::erase_if(files, [](const NamedFile& file) { return file.name == kSafetensorsIndex; });
   return files;
 }
 

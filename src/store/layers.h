@@ -17,8 +17,6 @@
 
 namespace idem {
 
-inline constexpr const char* kShardIndexName = "model.safetensors.index.json";
-
 // Throws kInvalid unless `name` is a relative path that stays below its folder.
 void check_file_name(std::string_view name);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "formats/safetensors.h"
 #include "store/blobs.h"
 #include "store/hub.h"
 #include "store/hub_selection.h"
@@ -54,8 +55,8 @@ class Pull {
     std::vector<std::string> paths = select_gguf(files, tag);
     const bool is_gguf = !paths.empty();
     if (!is_gguf) {
-      paths =
-          select_safetensors(files, [&] { return repository_.read(files.at(kShardIndexName)); });
+      paths = select_safetensors(
+          files, [&] { return repository_.read(files.at(std::string(kSafetensorsIndex))); });
     }
     check_space(paths);
     std::map<std::string, Digest> blobs;
