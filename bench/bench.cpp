@@ -1,0 +1,95 @@
+// Times the engine in process, and prints a line of JSON for each workload.
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdio>
+#include <exception>
+#include <string>
+#include <vector>
+
+#include "backend/devices.h"
+#include "formats/synthetic.h"
+#include "workload.h"
+
+namespace idem {
+namespace {
+
+struct Options {
+  std::string model;
+  std::string synthetic;
+  std::string device;
+  int threads = 0;
+  int step_rows = 0;
+  int steps = 32;
+  int repeats = 3;
+  std::vector<std::string> workloads{"prefill:512", "decode:1", "decode:8"};
+};
+
+// What one step reads: all but the embedding table, unless that is also the head.
+std::size_t step_bytes(const Checkpoint& checkpoint) {
+  std::size_t bytes = 0;
+  for (const auto& [name, tensor] : checkpoint.tensors()) {
+    if (name != "token_embd.weight" || !checkpoint.has_tensor("output.weight")) {
+      bytes += tensor.bytes().size();
+    }
+  }
+  return bytes;
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+void run(const Options& options) {
+  std::vector<Workload> workloads;
+  workloads.reserve(options.workloads.size());
+  for (const std::string& text : options.workloads) {
+    workloads.push_back(Workload::parse(text, options.steps));
+  }
+  const std::string device = choose_device(options.device);
+  const Checkpoint checkpoint =
+      options.synthetic.empty() ? Checkpoint::open(options.model)
+                                : synthetic_checkpoint(SyntheticModel::parse(options.synthetic));
+  Engine engine(load_model(checkpoint, make_backend(device, options.threads)),
+                {.step_rows = options.step_rows});
+
+  Random random(1);
+  for (std::size_t i = 0; i < workloads.size(); ++i) {
+    run_workload(engine, workloads[i].warm_up(), random);
+    std::vector<double> rates(options.repeats);
+    for (double& rate : rates) rate = run_workload(engine, workloads[i], random).rate();
+    fmt::print(R"({{"workload": "{}", "device": "{}", "weight_bytes": {}, )"
+               R"("tokens_per_second": {:.2f}, "samples": [{:.2f}]}})"
+               "\n",
+               options.workloads[i], device, step_bytes(checkpoint), median(rates),
+               fmt::join(rates, ", "));
+    std::fflush(stdout);
+  }
+}
+
+}  // namespace
+}  // namespace idem
+
+int main(int argc, char** argv) try {
+  idem::Options options;
+  CLI::App app("Times idem's engine in process.");
+  app.option_defaults()->always_capture_default();
+  CLI::Option_group* source = app.add_option_group("model");
+  source->add_option("--model", options.model, "A GGUF file or a folder of safetensors");
+  source->add_option("--synthetic", options.synthetic, "Random weights, such as 8b:q4_k_m");
+  source->require_option(1);
+  const CLI::Range positive(1, 1 << 20);
+  app.add_option("--device", options.device, "The default is the best present");
+  app.add_option("--threads", options.threads, "The default is idem's own")->check(positive);
+  app.add_option("--step-rows", options.step_rows, "The most rows in a step")->check(positive);
+  app.add_option("--tokens", options.steps, "Tokens that each stream decodes")->check(positive);
+  app.add_option("--repeats", options.repeats, "Runs to take the median of")->check(positive);
+  app.add_option("workloads", options.workloads, "prefill:N or decode:STREAMS[@DEPTH]");
+  CLI11_PARSE(app, argc, argv);
+  idem::run(options);
+} catch (const std::exception& error) {
+  fmt::print(stderr, "idem-bench: {}\n", error.what());
+  return 1;
+}
