@@ -7,3 +7,10 @@ idem_layer(formats
 # For tests and benchmarks. The product does not link it.
 add_library(idem_synthetic STATIC EXCLUDE_FROM_ALL gguf_writer.cpp synthetic.cpp)
 target_link_libraries(idem_synthetic PUBLIC idem_formats)
+
+if(IDEM_TESTS)
+  idem_test(formats SOURCES checkpoint_test.cpp gguf_test.cpp safetensors_test.cpp
+            LINKS idem_synthetic)
+  target_compile_definitions(formats_test PRIVATE
+                             IDEM_RECORDED="${PROJECT_SOURCE_DIR}/tests/accuracy/recorded")
+endif()

@@ -66,7 +66,10 @@ Settings Settings::from_json(std::string_view text, std::string source) {
   try {
     json = Json::parse(text);
   } catch (const Json::parse_error& error) {
-    if (error.byte <= 1) invalid("{} is {}; expected JSON", source, describe_content(text));
+    const std::size_t first = text.find_first_not_of(" \t\r\n");
+    if (first == std::string_view::npos || text[first] != '{') {
+      invalid("{} is {}; expected JSON", source, describe_content(text));
+    }
     if (error.byte > text.size()) invalid("{} is cut short: its JSON does not end", source);
     invalid("{} has {} at byte {}; expected valid JSON", source,
             quoted_text(text.substr(error.byte - 1, 16)), error.byte);

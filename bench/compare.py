@@ -1,0 +1,111 @@
+"""Times idem and llama.cpp in turns, and prints a Markdown table. See docs/performance.md."""
+
+import argparse
+import itertools
+import os
+import re
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from bench import peer
+from bench.engines import Engine, Idem, LlamaCpp
+from bench.models import smollm2_gguf
+from bench.rows import ROWS, Row
+
+# An eighth of the layers and the vocabulary: the same mix of work, in an eighth of the time.
+TRIAL_SHAPES = {"1b": "2,2048,8192,32,8,64,16032", "8b": "4,4096,14336,32,8,128,16032"}
+
+
+@dataclass(frozen=True)
+class Bench:
+    idem: Idem
+    shape: str
+
+    def model(self, row: Row, shape: str) -> Path:
+        family, _, kind = row.model.partition(":")
+        if family == "smollm2":
+            return smollm2_gguf(kind)
+        path = self.idem.scratch / f"{shape}-{kind}.gguf"
+        if not path.exists():
+            peer.run(self.idem.build / "idem-synth", f"{shape}:{kind}", path)
+            os.sync()  # Or the disk would be written while the clock runs.
+        return path
+
+    def best_peer(self, row: Row) -> LlamaCpp:
+        # Starting has fixed costs, which a smaller model would exaggerate.
+        shape = self.shape if row.unit == "s" else TRIAL_SHAPES.get(self.shape, self.shape)
+        model = self.model(row, shape)
+        settings = itertools.product([True, False], repeat=2)
+        engines = [LlamaCpp(self.idem.threads, *setting) for setting in settings]
+        return max(engines, key=lambda one: row.advantage(row.measure(one, model, row.work), 1))
+
+    def line(self, row: Row, repeats: int) -> str:
+        model, rival = self.model(row, self.shape), self.best_peer(row)
+        ours: list[float] = []
+        theirs: list[float] = []
+        turns: list[tuple[Engine, list[float]]] = [(self.idem, ours), (rival, theirs)]
+        for _ in range(repeats):
+            for engine, results in turns:
+                results.append(row.measure(engine, model, row.work))
+            turns.reverse()
+
+        ratios = [row.advantage(*pair) for pair in zip(ours, theirs, strict=True)]
+        spread = f" ({min(ratios):.2f} to {max(ratios):.2f})" if repeats > 1 else ""
+        digits = {"t/s": 1, "s": 2, "MB": 0}[row.unit]
+        cells = [f"{median(results):,.{digits}f} {row.unit}" for results in (ours, theirs)]
+        cells += [f"{median(ratios):.2f}{spread}", f"`{' '.join(rival.setting)}`"]
+        return f"| {' | '.join([row.title, *cells])} |"
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"got {text!r}; expected a whole number from 1")
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
+    add = parser.add_argument
+    add("rows", nargs="*", metavar="ROW", help=f"all, if none is named: {', '.join(ROWS)}")
+    add("--threads", type=positive, default=len(os.sched_getaffinity(0)), help="default: all CPUs")
+    add("--repeats", type=positive, default=3, help="pairs of runs for a row; default: 3")
+    add("--long-repeats", type=positive, default=1, help="the same at 4,096 tokens; default: 1")
+    add("--shape", default="1b", help="of the synthetic models; default: 1b")
+    add("--build", type=Path, default=Path("build"), help="the folder of idem's binaries")
+    arguments = parser.parse_args()
+    for name in arguments.rows:
+        if name not in ROWS:
+            parser.error(f"no row is called {name!r}; expected some of {', '.join(ROWS)}")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    peer.source()
+    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(
+        f"{names[0] if names else os.uname().machine}, {arguments.threads} threads, "
+        f"synthetic shape `{arguments.shape}`. Medians of {arguments.repeats} pairs, or of "
+        f"{arguments.long_repeats} at 4,096 tokens.\n"
+    )
+    print("| Work | idem | llama.cpp | idem's advantage | llama.cpp's setting |")
+    print("|---|---|---|---|---|", flush=True)
+    # Not under /tmp, which is often memory.
+    peer.CACHE.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=peer.CACHE) as scratch:
+        idem = Idem(arguments.build.resolve(), arguments.threads, Path(scratch))
+        bench = Bench(idem, arguments.shape)
+        for name in arguments.rows or ROWS:
+            row = ROWS[name]
+            repeats = arguments.long_repeats if row.is_long else arguments.repeats
+            print(bench.line(row, repeats), flush=True)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except RuntimeError as error:
+        sys.exit(f"bench: {error}")

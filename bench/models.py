@@ -1,0 +1,34 @@
+"""The model files that the benchmark and the accuracy tests use, kept in the user's cache."""
+
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+
+from bench import peer
+
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def smollm2_folder() -> Path:
+    """SmolLM2-135M-Instruct, downloaded once into the Hugging Face cache."""
+    wanted = ["config.json", "generation_config.json", "model.safetensors"]
+    wanted += ["special_tokens_map.json", "tokenizer.json", "tokenizer_config.json"]
+    try:
+        folder = Path(snapshot_download(SMOLLM2, allow_patterns=wanted, local_files_only=True))
+        if all((folder / name).is_file() for name in wanted):
+            return folder
+    except FileNotFoundError:
+        pass
+    return Path(snapshot_download(SMOLLM2, allow_patterns=wanted))
+
+
+def smollm2_gguf(kind: str) -> Path:
+    """SmolLM2 as llama.cpp converts it: bf16, f16, or a llama-quantize type such as q4_k_m."""
+
+    def make(out: Path) -> None:
+        if kind in ("bf16", "f16"):
+            peer.convert(smollm2_folder(), out, "--outtype", kind)
+        else:
+            peer.run(peer.tool("llama-quantize"), smollm2_gguf("bf16"), out, kind)
+
+    return peer.cached(f"models/{peer.VERSION}/smollm2-{kind}.gguf", make)

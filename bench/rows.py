@@ -1,0 +1,84 @@
+"""What the benchmark measures."""
+
+import random
+import string
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.engines import Engine, Work
+from bench.server import Counts, Server
+
+
+def in_process(engine: Engine, model: Path, work: Work) -> float:
+    return engine.rate(model, work)
+
+
+def ask(server: Server, work: Work) -> list[Counts]:
+    """A synthetic model reads each letter as a token. No two prompts share their first letter."""
+    letters = "".join(random.Random(1).choices(string.ascii_letters, k=work.prompt))
+    prompts = [first + letters[1:] for first in string.ascii_letters[: max(work.streams, 1)]]
+    tokens = work.steps if work.streams else 1
+    with ThreadPoolExecutor(len(prompts)) as pool:
+        return list(pool.map(lambda prompt: server.generate(prompt, tokens), prompts))
+
+
+def through_http(engine: Engine, model: Path, work: Work) -> float:
+    with engine.serve(model, work) as server:
+        server.generate("0", 2)
+        start = time.perf_counter()
+        counts = ask(server, work)
+        seconds = time.perf_counter() - start
+    return sum(count.generated if work.streams else count.prompt for count in counts) / seconds
+
+
+def first_token(engine: Engine, model: Path, work: Work) -> float:
+    with engine.serve(model, work) as server:
+        ask(server, work)
+        return time.perf_counter() - server.started
+
+
+def peak_memory(engine: Engine, model: Path, work: Work) -> float:
+    with engine.serve(model, work) as server:
+        ask(server, work)
+        return server.peak_megabytes()
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    model: str  # "synthetic:TYPE" or "smollm2:TYPE".
+    work: Work
+    measure: Callable[[Engine, Path, Work], float] = in_process
+    unit: str = "t/s"
+
+    @property
+    def is_long(self) -> bool:
+        return self.work.prompt > 1024
+
+    def advantage(self, ours: float, theirs: float) -> float:
+        """Above 1 when `ours` is the better."""
+        return ours / theirs if self.unit == "t/s" else theirs / ours
+
+
+Q4_K_M = "synthetic:q4_k_m"
+PREFILL, ONE_STREAM, EIGHT_STREAMS = Work(512), Work(streams=1), Work(streams=8)
+
+ROWS = {
+    "prefill": Row("Q4_K_M prefill 512", Q4_K_M, PREFILL),
+    "prefill-q4_0": Row("Q4_0 prefill 512", "synthetic:q4_0", PREFILL),
+    "prefill-q8_0": Row("Q8_0 prefill 512", "synthetic:q8_0", PREFILL),
+    "prefill-long": Row("Q4_K_M prefill 4,096", Q4_K_M, Work(4096)),
+    "streams": Row("Q4_K_M decode, 8 streams, total", Q4_K_M, EIGHT_STREAMS),
+    "decode": Row("Q4_K_M decode, one stream", Q4_K_M, ONE_STREAM),
+    "decode-deep": Row("Q4_K_M decode at depth 4,096", Q4_K_M, Work(4096, 1)),
+    "smollm2-prefill": Row("SmolLM2-135M F16 prefill 512", "smollm2:f16", PREFILL),
+    "smollm2-decode": Row("SmolLM2-135M Q8_0 decode", "smollm2:q8_0", Work(0, 1, 128)),
+    "http-prefill": Row("HTTP, Q4_K_M prefill 512", Q4_K_M, PREFILL, through_http),
+    "http-streams": Row("HTTP, Q4_K_M 8 streams, total", Q4_K_M, EIGHT_STREAMS, through_http),
+    "http-decode": Row("HTTP, Q4_K_M one stream", Q4_K_M, ONE_STREAM, through_http),
+    "start": Row("Q4_K_M start to first token", Q4_K_M, Work(1), first_token, "s"),
+    "memory": Row("Q4_K_M peak memory", Q4_K_M, Work(512, 1, 8), peak_memory, "MB"),
+}
