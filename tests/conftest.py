@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 import pytest
-from huggingface_hub import snapshot_download
+
+from bench.models import smollm2_folder
 
 ROOT = Path(__file__).resolve().parent.parent
-SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @pytest.fixture(scope="session")
@@ -25,13 +25,4 @@ def idem_binary(build_dir: Path) -> Path:
 
 @pytest.fixture(scope="session")
 def smollm2() -> Path:
-    """The folder of SmolLM2-135M-Instruct, downloaded once into the Hugging Face cache."""
-    wanted = ["config.json", "generation_config.json", "model.safetensors"]
-    wanted += ["special_tokens_map.json", "tokenizer.json", "tokenizer_config.json"]
-    try:
-        folder = Path(snapshot_download(SMOLLM2, allow_patterns=wanted, local_files_only=True))
-        if all((folder / name).is_file() for name in wanted):
-            return folder
-    except FileNotFoundError:
-        pass
-    return Path(snapshot_download(SMOLLM2, allow_patterns=wanted))
+    return smollm2_folder()

@@ -151,9 +151,6 @@ std::vector<NamedFile> safetensors_shards(std::span<const NamedFile> files) {
 Checkpoint::Tensors read_safetensors(std::span<const NamedFile> shards) {
   Checkpoint::Tensors tensors;
   for (const NamedFile& shard : shards) read_shard(shard, tensors);
-  // Older checkpoints saved this buffer, which transformers ignores and computes afresh.
-  std::erase_if(tensors,
-                [](const auto& entry) { return entry.first.ends_with(".rotary_emb.inv_freq"); });
   return tensors;
 }
 

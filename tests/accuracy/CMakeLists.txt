@@ -1,4 +1,4 @@
-if(IDEM_TESTS AND TARGET idem_models)
+if(IDEM_TESTS)
   add_executable(idem-logits logits.cpp)
   target_link_libraries(idem-logits PRIVATE idem_models)
   set_target_properties(idem-logits PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
