@@ -9,3 +9,6 @@ idem_layer(store
   LINKS CURL::libcurl OpenSSL::Crypto)
 set_source_files_properties(downloader.cpp PROPERTIES
                             COMPILE_DEFINITIONS IDEM_VERSION="${PROJECT_VERSION}")
+
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+idem_test(store SOURCES pull_test.cpp store_test.cpp LINKS idem_store PkgConfig::httplib)
