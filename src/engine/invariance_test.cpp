@@ -132,7 +132,8 @@ void check_every_way(const Trial& trial, const std::string& device, KvType kv_ty
     trial.check(engine, {kTraced});
     SCOPED_TRACE("among many");
     std::vector<int> crowd(19);
-    for (std::size_t i = 0; i < crowd.size(); ++i) crowd[i] = i == 9 ? kTraced : i % 2;
+    for (std::size_t i = 0; i < crowd.size(); ++i) crowd[i] = i % 2 == 0 ? kLong : kSibling;
+    crowd[9] = kTraced;
     trial.check(engine, crowd);
   }
   const std::size_t page = backend->page_bytes(inspect_model(trial.checkpoint()).kv, kv_type);

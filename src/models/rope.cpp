@@ -93,8 +93,8 @@ std::vector<float> from_config(SettingReader& settings, int head_size) {
   } else if (type != "default") {
     invalid("the model's RoPE scaling is \"{:.80}\"; supported: default, linear, llama3", type);
   }
-  settings.refuse_others("rope_scaling");
-  if (!is_old) settings.refuse_others("rope_parameters");
+  settings.refuse_others("rope_scaling.");
+  if (!is_old) settings.refuse_others("rope_parameters.");
   return frequencies;
 }
 
