@@ -16,12 +16,13 @@ namespace idem {
 
 class Tokenizer;
 
-// Apart from the first two, none of these changes an answer.
+// Apart from the first two, none of these changes a token.
 struct EngineOptions {
   std::shared_ptr<const Tokenizer> tokenizer;  // Without one, pieces have no text.
   std::vector<Token> end_tokens;               // As well as the tokenizer's own.
 
-  // The most that the KV cache may grow to. 0 means a share of the device's free memory.
+  // The most that the KV cache may grow to. 0 means three quarters of the device's free memory.
+  // An answer that alone fills it ends with Finish::kLength.
   std::size_t cache_bytes = 0;
   int step_rows = 0;     // The most rows in a step. 0 means Backend::preferred_rows().
   int max_parallel = 0;  // Requests worked on at once. 0 means as many as fit.

@@ -28,7 +28,7 @@ SyntheticModel tiny(DataType type) {
       model = {2, 96, 288, 4, 2, 24, kVocabulary};
       break;
     case Family::kNested:
-      model = {2, 256, 512, 4, 1, 64, kVocabulary};
+      model = {2, 256, type == DataType::kQ4_K ? 512 : 256, 4, 1, 64, kVocabulary};
       break;
   }
   model.type = type;
@@ -152,8 +152,8 @@ TEST_P(Invariance, EveryDeviceMatchesTheReferenceHoweverItIsServed) {
     for (const std::string& device : present_devices()) {
       if (device != "reference") {
         check_every_way(trial, device, kv_type);
-      } else {
-        // The reference is slow, and goes every way on a smaller model below.
+      } else if (kv_type == KvType::kInt16) {
+        // The reference is slow, so it goes every way only on a smaller model, below.
         Engine engine = trial.start(make_backend(device, 1), {.step_rows = 23});
         trial.check(engine, {kShort, kTraced});
       }
@@ -259,10 +259,14 @@ TEST(Golden, AnswersArePinnedToTheArithmeticVersion) {
     for (const Token token : answer.tokens()) text += fmt::format(" {}", token);
     return text;
   };
-  EXPECT_EQ(receipt(DataType::kBF16, KvType::kF32, kLong), "G1");
-  EXPECT_EQ(receipt(DataType::kQ4_0, KvType::kInt16, kSibling), "G2");
-  EXPECT_EQ(receipt(DataType::kQ4_K, KvType::kInt16, kSibling), "G3");
-  EXPECT_EQ(receipt(DataType::kQ8_0, KvType::kInt16, kShort), "G4");
+  EXPECT_EQ(receipt(DataType::kBF16, KvType::kF32, kLong),
+            "fcf0bb56fd82a06b 7b795a93fc2b4b6b 0x1.6f06p-6 -0x1.83c05ep+1 58 210 72 58 265 189");
+  EXPECT_EQ(receipt(DataType::kQ4_0, KvType::kInt16, kSibling),
+            "06233a5a025823c1 99f311fd160bc7d6 0x1.9a53c2p-5 -0x1.dccf32p+1 238 228 163 29 90 262");
+  EXPECT_EQ(receipt(DataType::kQ4_K, KvType::kInt16, kSibling),
+            "06233a5a025823c1 a5ccdf3a24ee87f4 0x1.841394p-5 -0x1.33f7eap+2 94 56 33 122 118 15");
+  EXPECT_EQ(receipt(DataType::kQ8_0, KvType::kInt16, kShort),
+            "b3d57fc62333db1c d945fd736878d2bb 0x1.98a774p-5 0x0p+0 101 266 172 52 139 167");
 }
 
 }  // namespace
