@@ -29,6 +29,7 @@ double SettingReader::positive(const std::string& key, std::optional<double> fal
 
 void SettingReader::refuse_others(std::string_view prefix) const {
   for (const auto& [key, value] : settings_.values()) {
+    if (value.type == Settings::Type::kNested && !value.is_list) continue;  // Its members follow.
     if (key.starts_with(prefix) && !known_.contains(key)) {
       invalid("the model has the setting {:.120}, which is not supported", key);
     }
