@@ -47,15 +47,21 @@ void complete_special_tokens(TokenizerSpec& spec) {
     const std::string_view piece = spec.pieces[token.id];
     const bool named = std::ranges::find(kEndNames, piece) != kEndNames.end();
     if (named && !(has_return && piece == "<|end|>")) spec.ends.push_back(token.id);
+  }
+  std::erase_if(spec.ends, [&](Token token) { return !in_vocabulary(spec, token); });
+  std::ranges::sort(spec.ends);
+  spec.ends.erase(std::unique(spec.ends.begin(), spec.ends.end()), spec.ends.end());
+}
 
+void reserve_special_tokens(TokenizerSpec& spec) {
+  for (const AddedToken& token : spec.added) {
     TokenKind& kind = spec.kinds[token.id];
-    if (std::ranges::find(spec.ends, token.id) != spec.ends.end() || token.id == spec.bos) {
+    if (std::ranges::binary_search(spec.ends, token.id) || token.id == spec.bos) {
       kind = TokenKind::kControl;
-    } else if (kind != TokenKind::kControl && looks_like_marker(piece)) {
+    } else if (kind != TokenKind::kControl && looks_like_marker(spec.pieces[token.id])) {
       kind = TokenKind::kMarker;
     }
   }
-  std::erase_if(spec.ends, [&](Token token) { return !in_vocabulary(spec, token); });
 }
 
 // A token is named by a string, or by an object that holds one.
@@ -111,6 +117,7 @@ TokenizerSpec read_tokenizer_spec(const Checkpoint& checkpoint) {
                            ? read_gguf_tokenizer(checkpoint.settings())
                            : read_folder_tokenizer(checkpoint);
   complete_special_tokens(spec);
+  reserve_special_tokens(spec);
   return spec;
 }
 

@@ -102,7 +102,7 @@ struct TokenizerSpec {
   std::optional<Token> bos;
   std::optional<Token> eos;
   bool adds_bos = false;
-  std::vector<Token> ends;
+  std::vector<Token> ends;  // Ascending, once read_tokenizer_spec() is done.
 };
 
 // The spec may refer to the checkpoint's memory.

@@ -68,10 +68,7 @@ struct Tokenizer::Parts {
         eos(spec.eos),
         ends(spec.ends),
         adds_bos(spec.adds_bos && spec.bos),
-        strips_leading_space(spec.strips_leading_space) {
-    std::ranges::sort(ends);
-    ends.erase(std::unique(ends.begin(), ends.end()), ends.end());
-  }
+        strips_leading_space(spec.strips_leading_space) {}
 
   Vocabulary vocabulary;
   Bpe bpe;
