@@ -1,0 +1,82 @@
+// Lets tests/chat compare this layer with jinja2. Each line of input is one JSON request:
+//
+//   {"source": ..., "variables": {...}, "date": ...}   a template with any variables
+//   {"model": path, "messages": [...], "ending": n}    a checkpoint's ChatTemplate
+//
+// and gets one line back: {"text": ..., "literal": [[begin, end], ...]} or {"error": ...}.
+#include <ctime>
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "chat/chat_template.h"
+#include "chat/jinja/template.h"
+#include "formats/checkpoint.h"
+#include "tokenizer/tokenizer.h"
+
+namespace idem {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Every string and key is literal.
+jinja::Value to_value(jinja::Runtime& runtime, const Json& json) {
+  if (json.is_null()) return jinja::None{};
+  if (json.is_boolean()) return json.get<bool>();
+  if (json.is_number_integer()) return json.get<std::int64_t>();
+  if (json.is_number()) return json.get<double>();
+  if (json.is_string()) return jinja::Text::copy(runtime, json.get<std::string>(), true);
+  if (json.is_array()) {
+    jinja::List list;
+    for (const Json& item : json) list.push(runtime, to_value(runtime, item));
+    return list;
+  }
+  jinja::Dict* dict = jinja::Dict::make(runtime);
+  for (const auto& [key, item] : json.items()) {
+    dict->set(jinja::Text::copy(runtime, key, true), to_value(runtime, item));
+  }
+  return dict;
+}
+
+PromptText render_source(const Json& request) {
+  std::tm date{};
+  strptime(request.at("date").get<std::string>().c_str(), "%Y-%m-%d", &date);
+  jinja::Runtime runtime(date);
+  const jinja::Template parsed(request.at("source").get<std::string>());
+  return parsed.render(runtime, to_value(runtime, request.at("variables")).dict()).to_prompt();
+}
+
+PromptText render_model(const Json& request) {
+  const Checkpoint checkpoint = Checkpoint::open(request.at("model").get<std::string>());
+  const auto chat = ChatTemplate::load(checkpoint, Tokenizer(checkpoint));
+  if (!chat) invalid("no chat template");
+  std::vector<ChatMessage> messages;
+  for (const Json& message : request.at("messages")) {
+    messages.push_back({message.at("role"), message.at("content")});
+  }
+  return chat->render(messages, {.ending = request.at("ending").get<ChatEnding>()}).prompt;
+}
+
+Json answer(const Json& request) {
+  try {
+    const PromptText prompt =
+        request.contains("model") ? render_model(request) : render_source(request);
+    Json literal = Json::array();
+    for (const ByteRange& range : prompt.literal) literal.push_back({range.begin, range.end});
+    return {{"text", prompt.text}, {"literal", literal}};
+  } catch (const Error& error) {
+    return {{"error", error.what()}};
+  }
+}
+
+}  // namespace
+}  // namespace idem
+
+int main() {
+  std::ios::sync_with_stdio(false);
+  for (std::string line; std::getline(std::cin, line);) {
+    std::cout << idem::answer(idem::Json::parse(line)) << '\n' << std::flush;
+  }
+}
