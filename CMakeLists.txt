@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(idem VERSION 0.1.0 LANGUAGES CXX)
 
 option(IDEM_TESTS "Build the tests and benchmarks" ON)
+option(IDEM_CUDA "Build the CUDA backend if nvcc is present" ON)
 option(IDEM_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -25,6 +26,7 @@ if(IDEM_TESTS)
   enable_testing()
 endif()
 
+include(cmake/cuda.cmake)
 include(cmake/layers.cmake)
 
 # Lowest layer first.

@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 
+#include "backend/cuda/cuda.h"
 #include "backend/reference/reference.h"
 #include "backend/self_check.h"
 #include "base/error.h"
@@ -22,6 +23,9 @@ struct Device {
 
 // Best first.
 constexpr Device kDevices[] = {
+#ifdef IDEM_HAS_CUDA
+    {"cuda", cuda::gpu_present, [](int) { return cuda::make_backend(); }},
+#endif
     {"reference", [] { return true; },
      [](int) -> std::unique_ptr<Backend> { return std::make_unique<ReferenceBackend>(); }},
 };
