@@ -59,12 +59,18 @@ void run(const Options& options) {
   for (std::size_t i = 0; i < workloads.size(); ++i) {
     run_workload(engine, workloads[i].warm_up(), random);
     std::vector<double> rates(options.repeats);
-    for (double& rate : rates) rate = run_workload(engine, workloads[i], random).rate();
+    std::uint64_t hash = 0;
+    for (double& rate : rates) {
+      const Timing timing = run_workload(engine, workloads[i], random);
+      rate = timing.rate();
+      hash += timing.logits_hash;
+    }
     fmt::print(R"({{"workload": "{}", "device": "{}", "weight_bytes": {}, )"
-               R"("tokens_per_second": {:.2f}, "samples": [{:.2f}]}})"
+               R"("tokens_per_second": {:.2f}, "samples": [{:.2f}], )"
+               R"("logits_hash": "{:016x}"}})"
                "\n",
                options.workloads[i], device, step_bytes(checkpoint), median(rates),
-               fmt::join(rates, ", "));
+               fmt::join(rates, ", "), hash);
     std::fflush(stdout);
   }
 }

@@ -32,7 +32,7 @@ Timing prefill(Engine& engine, int length, Random& random) {
   Request request = random_request(engine, length, random);
   request.cache_prompt = false;
   const Result result = engine.submit(request).collect().result;
-  return {length, result.queue_ns + result.prompt_ns};
+  return {length, result.queue_ns + result.prompt_ns, result.logits_hash};
 }
 
 // The clock runs from the first token of any stream to the last of all. Deep prompts are put in
@@ -49,6 +49,7 @@ Timing decode(Engine& engine, const Workload& workload, Random& random) {
 
   std::int64_t start = std::numeric_limits<std::int64_t>::max();
   std::int64_t end = 0;
+  std::uint64_t hash = 0;
   for (Generation& generation : engine.submit_together(requests)) {
     const Result result = generation.collect().result;
     if (result.generated_tokens != workload.steps + 1 || result.preemptions > 0 ||
@@ -59,8 +60,9 @@ Timing decode(Engine& engine, const Workload& workload, Random& random) {
     const std::int64_t first_token = result.queue_ns + result.prompt_ns;
     start = std::min(start, first_token);
     end = std::max(end, first_token + result.generate_ns);
+    hash += result.logits_hash;
   }
-  return {workload.streams * workload.steps, end - start};
+  return {workload.streams * workload.steps, end - start, hash};
 }
 
 }  // namespace

@@ -23,6 +23,7 @@ struct Workload {
 struct Timing {
   int tokens = 0;
   std::int64_t nanoseconds = 0;
+  std::uint64_t logits_hash = 0;  // Summed over the streams. The same on every device.
 
   double rate() const { return tokens * 1e9 / static_cast<double>(nanoseconds); }
 };

@@ -12,7 +12,8 @@ build_packages=(
 )
 test_packages=(
   "${build_packages[@]}"
-  clang-format-19 clang-tidy-19 clang-tools-19 git libgmock-dev libgtest-dev python3-venv shellcheck
+  clang-format-19 clang-tidy-19 clang-tools-19 git libboost-context-dev libgmock-dev libgtest-dev
+  python3-venv shellcheck
 )
 
 say() {
