@@ -5,9 +5,9 @@ import re
 from ctypes import c_bool, c_char_p, c_int32, c_void_p
 
 import pytest
+from tokenizer.harness import TEXTS, Refused, random_texts, tokenize
 
 from bench import peer
-from tokenizer.harness import TEXTS, Refused, random_texts, tokenize
 
 pytestmark = pytest.mark.full
 

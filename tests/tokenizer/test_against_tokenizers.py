@@ -5,11 +5,10 @@ import random
 
 import gguf
 import pytest
+from tokenizer.harness import TEXTS, Refused, random_texts, tokenize, write_model
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, processors, trainers
 from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
-
-from tokenizer.harness import TEXTS, Refused, random_texts, tokenize, write_model
 
 CONTRACTIONS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 LEAD = r"[^\r\n\p{L}\p{N}]?"
