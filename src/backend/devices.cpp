@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 
+#include "backend/cpu/cpu.h"
 #include "backend/cuda/cuda.h"
 #include "backend/reference/reference.h"
 #include "backend/self_check.h"
@@ -26,6 +27,10 @@ constexpr Device kDevices[] = {
 #ifdef IDEM_HAS_CUDA
     {"cuda", cuda::gpu_present, [](int) { return cuda::make_backend(); }},
 #endif
+    {"avx2", [] { return avx2_kernels() != nullptr; },
+     [](int threads) -> std::unique_ptr<Backend> {
+       return std::make_unique<CpuBackend>(*avx2_kernels(), threads);
+     }},
     {"reference", [] { return true; },
      [](int) -> std::unique_ptr<Backend> { return std::make_unique<ReferenceBackend>(); }},
 };

@@ -128,7 +128,7 @@ class ThreadPool::Team {
         if (ticket <= 0) break;
         ++done;
         try {
-          share.call(share.closure, share.end - ticket, thread);
+          share.call(share.closure, share.end - ticket);
         } catch (...) {
           const std::lock_guard lock(error_mutex_);
           error_ = std::current_exception();
@@ -165,7 +165,7 @@ int ThreadPool::threads() const {
 }
 
 void ThreadPool::run(int count, const void* closure, Call call) {
-  if (count == 1) return call(closure, 0, 0);
+  if (count == 1) return call(closure, 0);
   team_->run(count, closure, call);
 }
 

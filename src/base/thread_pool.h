@@ -16,8 +16,7 @@ class ThreadPool {
 
   int threads() const;
 
-  // Calls work(index, thread) once for each index below `count`, and returns when all are done.
-  // `thread` is below threads(), and no two calls that overlap in time get the same one.
+  // Calls work(index) once for each index below `count`, and returns when all are done.
   //
   // Each thread walks up its own contiguous share of the indices and then helps with the others',
   // so the loop never waits for a thread that has not begun an index. If calls throw, the others
@@ -25,13 +24,12 @@ class ThreadPool {
   // nest.
   template <class Work>
   void for_each(int count, const Work& work) {
-    run(count, &work, [](const void* closure, int index, int thread) {
-      (*static_cast<const Work*>(closure))(index, thread);
-    });
+    run(count, &work,
+        [](const void* closure, int index) { (*static_cast<const Work*>(closure))(index); });
   }
 
  private:
-  using Call = void (*)(const void* closure, int index, int thread);
+  using Call = void (*)(const void* closure, int index);
   class Team;
 
   void run(int count, const void* closure, Call call);

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <numeric>
 #include <vector>
 
 #include "base/error.h"
@@ -18,13 +17,8 @@ TEST(ThreadPool, RunsEveryIndexOnce) {
     for (int count = 0; count < 300; ++count) {
       // Not atomic, so that ThreadSanitizer checks the pool's ordering.
       std::vector<int> visits(count);
-      std::vector<int> by_thread(threads);
-      pool.for_each(count, [&](int index, int thread) {
-        ++visits.at(index);
-        ++by_thread.at(thread);
-      });
+      pool.for_each(count, [&](int index) { ++visits.at(index); });
       ASSERT_EQ(visits, std::vector<int>(count, 1));
-      ASSERT_EQ(std::accumulate(by_thread.begin(), by_thread.end(), 0), count);
     }
   }
 }
@@ -35,7 +29,7 @@ TEST(ThreadPool, OthersTakeOverTheShareOfAStalledThread) {
   for (const int stalled : {0, kCount / 2, 0}) {
     usleep(20'000);  // The worker falls asleep.
     std::atomic<int> done = 0;
-    pool.for_each(kCount, [&](int index, int) {
+    pool.for_each(kCount, [&](int index) {
       while (index == stalled && done < kCount - 1) usleep(100);
       ++done;
     });
@@ -46,7 +40,7 @@ TEST(ThreadPool, OthersTakeOverTheShareOfAStalledThread) {
 TEST(ThreadPool, RethrowsAndCarriesOn) {
   ThreadPool pool(3);
   std::atomic<int> done = 0;
-  const auto work = [&](int index, int) {
+  const auto work = [&](int index) {
     if (index == 7) invalid("seven");
     ++done;
   };

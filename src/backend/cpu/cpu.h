@@ -1,0 +1,44 @@
+// The multi-threaded SIMD backend.
+#pragma once
+
+#include "backend/cpu/kernels.h"
+#include "backend/cpu/memory.h"
+#include "backend/host.h"
+#include "base/thread_pool.h"
+
+namespace idem {
+
+// The kernels for an instruction set, or null if this build or this processor lacks it.
+const cpu::Kernels* avx2_kernels();
+
+class CpuBackend : public HostBackend {
+ public:
+  // No `threads` means default_threads().
+  CpuBackend(const cpu::Kernels& kernels, int threads);
+
+  std::string_view name() const override { return kernels_.name; }
+  // Enough to hide the unpacking of weights, while a layer's activations stay in the caches.
+  int preferred_rows() const override { return 128; }
+  Buffer allocate(std::size_t bytes) override;
+  std::size_t page_bytes(const KvShape& shape, KvType type) const override;
+  std::unique_ptr<Weights> load_matrix(const Tensor& tensor) override;
+
+  void linear(const LinearInput& input, std::span<const Projection> projections) override;
+  void attention(const Attention& op) override;
+
+ protected:
+  void for_each(int count, const std::function<void(int)>& work) override;
+  virtual Buffer allocate_weights(std::size_t bytes) { return arena_.allocate(bytes); }
+
+ private:
+  // Valid until the next call.
+  std::byte* scratch(std::size_t bytes);
+
+  const cpu::Kernels& kernels_;
+  ThreadPool pool_;
+  cpu::Arena arena_;
+  Buffer scratch_;
+  std::size_t scratch_bytes_ = 0;
+};
+
+}  // namespace idem

@@ -1,0 +1,184 @@
+// What comparing random cases with the reference cannot show.
+#include "backend/cpu/cpu.h"
+
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "backend/cases.h"
+#include "backend/reference/reference.h"
+
+namespace idem {
+namespace {
+
+class Cpu : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (kernels == nullptr) GTEST_SKIP() << "this processor has no SIMD backend";
+  }
+
+  const cpu::Kernels* kernels = avx2_kernels();
+  ReferenceBackend reference;
+};
+
+// Its last byte is followed by a page that cannot be touched.
+Buffer guarded(std::size_t bytes) {
+  const std::size_t page = getpagesize();
+  const std::size_t usable = round_up(bytes, page);
+  auto* base = static_cast<std::byte*>(
+      mmap(nullptr, usable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  mprotect(base + usable, page, PROT_NONE);
+  return {base + usable - bytes, [=](std::byte*) { munmap(base, usable + page); }};
+}
+
+// Guards rows, pages, scratch memory, and weights both stored and packed.
+class GuardedBackend : public CpuBackend {
+ public:
+  using CpuBackend::CpuBackend;
+
+  Buffer allocate(std::size_t bytes) override { return guarded(bytes); }
+  Buffer allocate_weights(std::size_t bytes) override { return guarded(bytes); }
+
+  std::unique_ptr<Weights> load_matrix(const Tensor& tensor) override {
+    const Buffer copy = guarded(tensor.bytes().size());
+    std::memcpy(copy.get(), tensor.data, tensor.bytes().size());
+    return CpuBackend::load_matrix({tensor.type, tensor.rows, tensor.columns, copy.get()});
+  }
+};
+
+TEST_F(Cpu, NoKernelTouchesMemoryPastItsBuffers) {
+  std::vector<OpCase> cases;
+  for (const DataType type : kDataTypes) {
+    int variant = 0;
+    for (const int blocks : {1, 3, block_weights(type) == 1 ? 263 : 9}) {
+      for (const int tokens : {1, 4, 7, 13}) {
+        cases.emplace_back(LinearCase{.matrices = {{type, 1}, {type, 16}, {type, 27}},
+                                      .columns = blocks * block_weights(type),
+                                      .tokens = tokens,
+                                      .input = static_cast<LinearCase::Input>(variant++ % 3),
+                                      .bias = true,
+                                      .accumulate = true});
+      }
+    }
+    cases.emplace_back(LogitsCase{type, 101 * block_weights(type)});
+  }
+  for (const int head_size : {2, 18, 64, 72}) {
+    for (const RopePairs pairs : {RopePairs::kHalves, RopePairs::kAdjacent}) {
+      cases.emplace_back(AttentionCase{
+          .sequences = {{KvType::kInt16, {1, 62, 1, 1, 3}}, {KvType::kF32, {64, 0, 0, 0, 1}}},
+          .group = 3,
+          .head_size = head_size,
+          .pairs = pairs});
+    }
+  }
+  for (const OpCase& op_case : cases) {
+    GuardedBackend backend(*kernels, 2);  // Anew, so that its scratch memory has no slack.
+    EXPECT_TRUE(run_case(backend, op_case, 1) == run_case(reference, op_case, 1))
+        << describe(op_case);
+  }
+}
+
+TEST_F(Cpu, AKernelThatReadsPastAGuardedBufferFaults) {
+  const auto multiply_with_room_for = [&](int floats) {
+    GuardedBackend backend(*kernels, 1);
+    const auto weights = backend.load_matrix(random_tensor(DataType::kF16, 1, 20, 1, 1));
+    const Buffer x = guarded(floats * sizeof(float));
+    const Buffer out = guarded(sizeof(float));
+    const Projection projection{weights.get(), Rows::in(out, 1, 1)};
+    backend.linear({Rows::in(x, 1, 20)}, {&projection, 1});
+  };
+  multiply_with_room_for(20);
+  EXPECT_DEATH(multiply_with_room_for(19), "");
+}
+
+// A row for every way to fill a block's codes with one extreme byte and its group scales with
+// another.
+template <class Block>
+Tensor extreme_weights(int columns) {
+  std::vector<std::byte> bytes;
+  int rows = 0;
+  for (const int codes : {0x00, 0x7f, 0x80, 0xff}) {
+    for (const int scales : {0x7f, 0x80, 0xff}) {
+      Block block{};
+      std::memset(&block, codes, sizeof block);
+      block.d = bit_cast<F16>(std::uint16_t{0x3c00});
+      if constexpr (Block::kFamily == Family::kNested) {
+        std::memset(block.scales, scales, sizeof block.scales);
+        if constexpr (Block::kHasMins) block.dmin = block.d;
+      }
+      const auto stored = std::as_bytes(std::span(&block, 1));
+      for (int i = 0; i < columns; i += Block::kWeights) {
+        bytes.insert(bytes.end(), stored.begin(), stored.end());
+      }
+      ++rows;
+    }
+  }
+  return Tensor::holding(Block::kType, rows, columns, std::move(bytes));
+}
+
+// Every activation is 127 or -127, with the sign changing each `period` columns.
+std::vector<float> product(Backend& backend, const Tensor& tensor, int tokens, int period) {
+  std::vector<float> x(tokens * tensor.columns);
+  for (int i = 0; i < tokens * tensor.columns; ++i) {
+    x[i] = (i / tensor.columns + i % tensor.columns / period) % 2 == 0 ? 1 : -1;
+  }
+  const Buffer input = upload(backend, x);
+  const Buffer out = backend.allocate(sizeof(float) * tokens * tensor.rows);
+  const auto weights = backend.load_matrix(tensor);
+  const Projection projection{weights.get(), Rows::in(out, tokens, tensor.rows)};
+  backend.linear({Rows::in(input, tokens, tensor.columns)}, {&projection, 1});
+  return download(backend, projection.out);
+}
+
+TEST_F(Cpu, TheLargestIntegerSumsAreExact) {
+  constexpr int kColumns = 512;
+  CpuBackend backend(*kernels, 1);
+  for (const Tensor& tensor : {extreme_weights<Q8_0>(kColumns), extreme_weights<Q4_0>(kColumns),
+                               extreme_weights<Q5_0>(kColumns), extreme_weights<Q4_K>(kColumns),
+                               extreme_weights<Q6_K>(kColumns)}) {
+    for (const int tokens : {2, 9}) {
+      for (const int period : {2, 3, kColumns}) {
+        EXPECT_EQ(product(backend, tensor, tokens, period),
+                  product(reference, tensor, tokens, period))
+            << name_of(tensor.type) << ", " << tokens << " tokens, period " << period;
+      }
+    }
+  }
+}
+
+TEST_F(Cpu, MoreTokensAndThreadsThanOneJobTakes) {
+  CpuBackend backend(*kernels, 7);
+  const OpCase cases[] = {
+      LinearCase{{{DataType::kQ4_K, 17}, {DataType::kBF16, 3}}, 256, 2 * cpu::kMaxPanelTokens + 5},
+      AttentionCase{.sequences = {{KvType::kInt16, {380, 9, 1}}, {KvType::kF32, {125, 5, 1}}},
+                    .group = 3,
+                    .head_size = 16}};
+  for (const OpCase& op_case : cases) {
+    EXPECT_TRUE(run_case(backend, op_case, 1) == run_case(reference, op_case, 1))
+        << describe(op_case);
+  }
+}
+
+TEST_F(Cpu, LoadingEvictsAllTheStoredWeightsInSlices) {
+  struct Recorder : Storage {
+    void evict(std::span<const std::byte> bytes) const override { evicted.push_back(bytes); }
+    mutable std::vector<std::span<const std::byte>> evicted;
+  };
+  const auto recorder = std::make_shared<Recorder>();
+  const Buffer zeros = guarded(sizeof(float) * 9001 * 1000);
+  const Tensor tensor{DataType::kF32, 9001, 1000, zeros.get(), recorder};
+  CpuBackend(*kernels, 2).load_matrix(tensor);
+  EXPECT_GT(recorder->evicted.size(), 1);
+  const std::byte* next = tensor.data;
+  for (const auto bytes : recorder->evicted) {
+    EXPECT_EQ(bytes.data(), next);
+    next += bytes.size();
+  }
+  EXPECT_EQ(next, tensor.data + tensor.bytes().size());
+}
+
+}  // namespace
+}  // namespace idem

@@ -1,0 +1,128 @@
+#include "backend/cpu/kernels/input.h"
+
+#include "backend/cpu/kernels/entries.h"
+#include "backend/cpu/kernels/reduce.h"
+
+namespace idem::cpu::IDEM_ISA {
+namespace {
+
+using arith::kChunk;
+
+// A chunk of the input after its norm or gate, padded with zeros.
+void compute_chunk(const InputJob& job, int first, float inverse_rms, float* out) {
+  const int count = smaller(kChunk, job.columns - first);
+  const auto fill = [&](const auto& transform) {
+    int i = 0;
+    for (; i < count; i += kLanes) {
+      const auto load = [&](const float* row) { return load_up_to(row + first + i, count - i); };
+      transform(load).store(out + i);
+    }
+    for (; i < kChunk; i += kLanes) Floats(0.0F).store(out + i);
+  };
+  const float* x = job.x;
+  if (const float* norm = job.norm) {
+    fill([&](const auto& load) { return load(x) * Floats(inverse_rms) * load(norm); });
+  } else if (const float* gate = job.gate) {
+    fill([&](const auto& load) { return arith::silu(load(gate)) * load(x); });
+  } else {
+    fill([&](const auto& load) { return load(x); });
+  }
+}
+
+// The activations that meet each short of a lane, summed over each group of kGroup.
+template <int kGroup>
+struct GroupSums {
+  static constexpr int kVectors = kChunk / kGroup / kLanes;
+  Ints sums[kVectors];
+
+  IDEM_PORTABLE explicit GroupSums(const std::int8_t* codes) {
+    IDEM_UNROLL for (int i = 0; i < kVectors; ++i) {
+      if constexpr (kGroup == 4) {
+        sums[i] = dot_byte_pairs(each_byte(1), Ints::load(codes + i * sizeof(Ints)));
+      } else {
+        const GroupSums<kGroup / 2> halves(codes);
+        const Ints* pair = halves.sums + 2 * i;
+        sums[i] = add_shorts(even_lanes(pair[0], pair[1]), odd_lanes(pair[0], pair[1]));
+      }
+    }
+  }
+
+  IDEM_PORTABLE void store_starts(int bits, std::uint32_t* starts) const {
+    IDEM_UNROLL for (int i = 0; i < kVectors; ++i) {
+      multiply_shorts(sums[i], each_short(-(1 << (bits - 1)))).store(starts + i * kLanes);
+    }
+  }
+};
+
+template <int kBlock>
+IDEM_PORTABLE void quantise_chunk(const float* x, std::int8_t* codes, float* steps) {
+  float inverses[kChunk / kBlock];
+  for (int b = 0; b < kChunk / kBlock; ++b) {
+    const arith::Quantiser quantiser(largest_magnitude(x + b * kBlock, kBlock),
+                                     arith::kActivationLimit);
+    steps[b] = quantiser.step;
+    inverses[b] = quantiser.inverse;
+  }
+  for (int first = 0; first < kChunk; first += 4 * kLanes) {
+    Ints wide[4];
+    IDEM_UNROLL for (int i = 0; i < 4; ++i) {
+      const int at = first + i * kLanes;
+      wide[i] = round_products(Floats::load(x + at), inverses[at / kBlock]);
+    }
+    to_bytes(wide).store(codes + first);
+  }
+}
+
+void encode(const float* x, Input<Family::kFlat>& out) {
+  quantise_chunk<kSpan>(x, out.codes, out.steps);
+  const GroupSums<kSpan> sums(out.codes);
+  sums.store_starts(4, out.starts[0]);
+  sums.store_starts(5, out.starts[1]);
+}
+
+void encode(const float* x, Input<Family::kNested>& out) {
+  quantise_chunk<kChunk>(x, out.codes, &out.step);
+  GroupSums<16>(out.codes).store_starts(6, out.starts);
+  std::int16_t halves[kChunkSpans][2];
+  __builtin_memcpy(halves, GroupSums<kSpan>(out.codes).sums, sizeof halves);
+  for (int s = 0; s < kChunkSpans; ++s) out.span_sums[s] = halves[s][0] + halves[s][1];
+}
+
+template <Family kFamily>
+void prepare_row(const InputJob& job) {
+  const float inverse_rms =
+      job.norm == nullptr
+          ? 1
+          : arith::inverse_rms(sum_of_squares(job.x, job.columns), job.columns, job.epsilon);
+  auto* chunks = reinterpret_cast<Input<kFamily>*>(job.prepared) + job.token;
+  for (int first = 0; first < job.columns; first += kChunk) {
+    Input<kFamily>& out = chunks[static_cast<std::size_t>(first / kChunk) * job.tokens];
+    if constexpr (kFamily == Family::kFloat) {
+      compute_chunk(job, first, inverse_rms, out.values);
+    } else {
+      Input<Family::kFloat> chunk;
+      compute_chunk(job, first, inverse_rms, chunk.values);
+      encode(chunk.values, out);
+    }
+  }
+}
+
+template <class Visitor>
+auto with_family(Family family, const Visitor& visit) {
+  if (family == Family::kFloat) return visit.template operator()<Family::kFloat>();
+  if (family == Family::kFlat) return visit.template operator()<Family::kFlat>();
+  return visit.template operator()<Family::kNested>();
+}
+
+}  // namespace
+
+std::size_t prepared_bytes(Family family, int columns) {
+  return ceil_div(columns, kChunk) *
+         with_family(family, []<Family kFamily>() { return sizeof(Input<kFamily>); });
+}
+
+void prepare(const InputJob& job) {
+  with_family(job.family, [&]<Family kFamily>() { prepare_row<kFamily>(job); });
+}
+
+}  // namespace idem::cpu::IDEM_ISA

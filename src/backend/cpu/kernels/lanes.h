@@ -1,0 +1,74 @@
+// The lanes that this folder is being compiled for, and what all its kernels build on them. The
+// build defines IDEM_ISA, whose namespace keeps each instruction set's copy apart.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backend/arithmetic/quantise.h"
+
+#ifdef __AVX2__
+#include "backend/cpu/kernels/avx2.h"
+#endif
+
+// Arrays of vectors stay in registers only if every loop over them is unrolled.
+#define IDEM_UNROLL _Pragma("GCC unroll 16")
+
+namespace idem::cpu::IDEM_ISA {
+
+// Products are computed for this many vectors of outputs at once, which share each broadcast.
+inline constexpr int kPanelVectors = 2;
+inline constexpr int kPanelRows = kPanelVectors * kLanes;
+
+inline constexpr int kCacheLine = 64;
+
+IDEM_PORTABLE int smaller(int a, int b) {
+  return a < b ? a : b;
+}
+
+// Calls `call.operator()<count>()`, for a count from 1 to kMost.
+template <int kMost, class Call>
+IDEM_PORTABLE void with_count(int count, const Call& call) {
+  if constexpr (kMost > 1) {
+    if (count < kMost) return with_count<kMost - 1>(count, call);
+  }
+  call.template operator()<kMost>();
+}
+
+// A hint that never faults, so `offset` may lead anywhere.
+IDEM_PORTABLE void prefetch(const void* base, std::ptrdiff_t offset = 0) {
+  __builtin_prefetch(
+      reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + offset));
+}
+
+// These two touch no more than `count` floats, which is positive. Missing lanes read as zero.
+IDEM_PORTABLE Floats load_up_to(const float* from, int count) {
+  if (count >= kLanes) [[likely]]
+    return Floats::load(from);
+  float lanes[kLanes] = {};
+  __builtin_memcpy(lanes, from, static_cast<unsigned>(count) * sizeof(float));
+  return Floats::load(lanes);
+}
+
+IDEM_PORTABLE void store_up_to(Floats x, float* to, int count) {
+  if (count >= kLanes) [[likely]]
+    return x.store(to);
+  float lanes[kLanes];
+  x.store(lanes);
+  __builtin_memcpy(to, lanes, static_cast<unsigned>(count) * sizeof(float));
+}
+
+IDEM_PORTABLE Ints each_byte(int value) {
+  return Ints(0x01010101U * value);
+}
+
+IDEM_PORTABLE Ints each_short(int value) {
+  return Ints(0x00010001U * static_cast<std::uint16_t>(value));
+}
+
+// arith::round_product in every lane.
+IDEM_PORTABLE Ints round_products(Floats x, float factor) {
+  return as_bits(fused(x, Floats(factor), Floats(arith::kRounder))) - Ints(arith::kRounderBits);
+}
+
+}  // namespace idem::cpu::IDEM_ISA

@@ -1,0 +1,126 @@
+// A job multiplies one panel of a matrix by a block of tokens. Jobs are numbered as the panels lie
+// in memory, so each thread reads one long stream.
+#include <algorithm>
+#include <array>
+#include <cassert>
+
+#include "backend/cpu/cpu.h"
+
+namespace idem {
+namespace {
+
+constexpr std::size_t kMaxProjections = 3;
+
+struct PackedMatrix : Weights {
+  DataType type = DataType::kF32;
+  int rows = 0;
+  int panels = 0;
+  std::size_t panel_bytes = 0;
+  Buffer memory;
+
+  std::byte* panel(int index) const { return memory.get() + index * panel_bytes; }
+};
+
+const PackedMatrix& matrix_of(const Projection& projection) {
+  return static_cast<const PackedMatrix&>(*projection.weights);
+}
+
+}  // namespace
+
+std::unique_ptr<Weights> CpuBackend::load_matrix(const Tensor& tensor) {
+  const int height = kernels_.panel_rows;
+  auto matrix = std::make_unique<PackedMatrix>();
+  matrix->type = tensor.type;
+  matrix->rows = tensor.rows;
+  matrix->panels = ceil_div(tensor.rows, height);
+  matrix->panel_bytes = kernels_.panel_bytes(tensor.type, tensor.columns);
+  matrix->memory = allocate_weights(matrix->panels * matrix->panel_bytes);
+
+  // Only one slice at a time is resident twice.
+  constexpr std::size_t kSliceBytes = std::size_t{32} << 20;
+  const int slice =
+      static_cast<int>(kSliceBytes / std::max<std::size_t>(matrix->panel_bytes, 1)) + 1;
+  const auto stored = [&](int first_panel, int panels) {
+    const std::size_t stride = row_bytes(tensor.type, tensor.columns);
+    const int first = first_panel * height;
+    return tensor.bytes().subspan(first * stride,
+                                  std::min(panels * height, tensor.rows - first) * stride);
+  };
+  for (int first = 0; first < matrix->panels; first += slice) {
+    const int panels = std::min(slice, matrix->panels - first);
+    pool_.for_each(panels, [&](int i) {
+      const int panel = first + i;
+      kernels_.pack({.type = tensor.type,
+                     .from = stored(panel, 1).data(),
+                     .rows = std::min(height, tensor.rows - panel * height),
+                     .columns = tensor.columns,
+                     .panel = matrix->panel(panel)});
+    });
+    if (tensor.storage) tensor.storage->evict(stored(first, panels));
+  }
+  return matrix;
+}
+
+void CpuBackend::linear(const LinearInput& input, std::span<const Projection> projections) {
+  assert(projections.size() <= kMaxProjections);
+  const int tokens = input.x.count;
+  const int columns = input.x.width;
+  if (tokens == 0) return;
+
+  // The input is prepared once for each family of weights.
+  std::array<Family, kMaxProjections> families{};
+  std::array<std::size_t, kMaxProjections + 1> offsets{};
+  std::array<int, kMaxProjections> form_of{};
+  int forms = 0;
+  int panels = 0;
+  for (std::size_t p = 0; p < projections.size(); ++p) {
+    const PackedMatrix& matrix = matrix_of(projections[p]);
+    panels += matrix.panels;
+    families[forms] = family_of(matrix.type);
+    while (families[form_of[p]] != families[forms]) ++form_of[p];
+    if (form_of[p] < forms) continue;
+    offsets[forms + 1] =
+        offsets[forms] + tokens * kernels_.prepared_bytes(families[forms], columns);
+    ++forms;
+  }
+  std::byte* prepared = scratch(offsets[forms]);
+  pool_.for_each(tokens, [&](int token) {
+    const std::size_t row = static_cast<std::size_t>(token) * columns;
+    for (int form = 0; form < forms; ++form) {
+      kernels_.prepare({.family = families[form],
+                        .x = input.x.data + row,
+                        .norm = input.norm,
+                        .epsilon = input.epsilon,
+                        .gate = input.gate == nullptr ? nullptr : input.gate + row,
+                        .columns = columns,
+                        .prepared = prepared + offsets[form],
+                        .token = token,
+                        .tokens = tokens});
+    }
+  });
+
+  const int block = ceil_div(tokens, ceil_div(tokens, cpu::kMaxPanelTokens));
+  pool_.for_each(ceil_div(tokens, block) * panels, [&](int index) {
+    const int first_token = index / panels * block;
+    int panel = index % panels;
+    int p = 0;
+    while (panel >= matrix_of(projections[p]).panels) panel -= matrix_of(projections[p++]).panels;
+    const Projection& projection = projections[p];
+    const PackedMatrix& matrix = matrix_of(projection);
+    const int row = panel * kernels_.panel_rows;
+    kernels_.multiply({.type = matrix.type,
+                       .panel = matrix.panel(panel),
+                       .rows = std::min(kernels_.panel_rows, matrix.rows - row),
+                       .columns = columns,
+                       .prepared = prepared + offsets[form_of[p]],
+                       .prepared_tokens = tokens,
+                       .first_token = first_token,
+                       .tokens = std::min(block, tokens - first_token),
+                       .out = projection.out.row(first_token) + row,
+                       .out_width = projection.out.width,
+                       .bias = projection.bias == nullptr ? nullptr : projection.bias + row,
+                       .accumulate = projection.accumulate});
+  });
+}
+
+}  // namespace idem
