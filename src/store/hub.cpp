@@ -87,7 +87,7 @@ std::string HubRepository::read(const HubFile& file) {
 }
 
 Digest HubRepository::digest(const HubFile& file) const {
-  // Without access to a gated repository, its hashes are listed as asterisks.
+  // Without access to a gated repository, its hashes may be listed as asterisks.
   if (file.hash.starts_with('*')) fail_gated();
   return Digest::from_hex(file.hash);
 }

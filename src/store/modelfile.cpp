@@ -101,6 +101,9 @@ std::vector<ModelfileInstruction> parse_modelfile(std::string_view bytes) {
     if (line.empty() || line.starts_with('#')) continue;
     const std::string_view whole = trimmed(line);
     const std::string_view keyword = take_word(line);
+    if (keyword.find("\u00A0") != keyword.npos) {
+      fail_at_line(lines.number(), "the keyword touches a no-break space; type a plain space");
+    }
     ModelfileInstruction instruction{lines.number(), lower_case(keyword)};
     if (std::ranges::count(kKeywords, instruction.keyword) == 0) {
       fail_at_line(lines.number(), fmt::format("{} is no instruction; expected one of: {}",

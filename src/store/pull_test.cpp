@@ -365,6 +365,8 @@ TEST_F(PullTest, RefusalsSayWhatToDo) {
   code = "GatedRepo";
   EXPECT_THAT(pull_error(Error::Kind::kInvalid), StartsWith("user/repo is gated"));
   EXPECT_EQ(hub.seen("Range", faulty_path).size(), 2);
+  listed = {{"oid", std::string(64, '*')}};
+  EXPECT_THAT(pull_error(Error::Kind::kInvalid), StartsWith("user/repo is gated"));
   listed = {{"size", 1ULL << 62}};
   EXPECT_THAT(pull_error(kFailed), HasSubstr("GB free"));
 }

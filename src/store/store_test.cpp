@@ -348,6 +348,7 @@ TEST(Modelfile, ReadsTheSameHoweverItWasSaved) {
 TEST_F(StoreTest, ModelfileErrorsNameTheLine) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"SYSTME x", "\"SYSTME\" is no instruction"},
+      {"SYSTEM\u00A0x", "no-break space"},
       {"PARAMETER top_k", "expected a value"},
       {"PARAMETER warp 9", "unknown parameter warp"},
       {"SYSTEM \"\"\"open\nmore\n", "no line ends with \"\"\""},
