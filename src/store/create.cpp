@@ -20,15 +20,15 @@ const Json* field(const Json& object, const char* key) {
   return found == object.end() || found->empty() || *found == "" ? nullptr : &*found;
 }
 
-const Json& expect(const Json& value, Json::value_t type, std::string_view what) {
+void expect(const Json& value, Json::value_t type, std::string_view what) {
   if (value.type() != type) {
     invalid("{} is of type {}; expected {}", what, value.type_name(), Json(type).type_name());
   }
-  return value;
 }
 
 std::string as_text(const Json& value, std::string_view what) {
-  return expect(value, Json::value_t::string, what).get<std::string>();
+  expect(value, Json::value_t::string, what);
+  return value.get<std::string>();
 }
 
 std::string text_field(const Json& object, const char* key) {
@@ -46,7 +46,8 @@ void refuse_unsupported(const Json& request) {
 
 std::string messages_text(const Json& messages) {
   Json kept = Json::array();
-  for (const Json& message : expect(messages, Json::value_t::array, "messages")) {
+  expect(messages, Json::value_t::array, "messages");
+  for (const Json& message : messages) {
     expect(message, Json::value_t::object, "a message");
     for (const char* key : {"images", "tool_calls"}) {
       if (field(message, key)) invalid("idem does not support \"{}\" in preset messages yet", key);
@@ -83,7 +84,8 @@ std::string merged_parameters(const Store& store, const ModelDraft& draft, const
 
 ModelDraft draft_of_files(const Store& store, const Json& files, const ConfigExtras& config) {
   std::map<std::string, Digest> blobs;
-  for (const auto& [name, digest] : expect(files, Json::value_t::object, "files").items()) {
+  expect(files, Json::value_t::object, "files");
+  for (const auto& [name, digest] : files.items()) {
     blobs.emplace(name, Digest::parse(as_text(digest, "a file's digest")));
   }
   return {store, layers_of_files(store, blobs), config};
@@ -121,7 +123,10 @@ void create_model(const Store& store, const ModelName& name, const Json& request
   if (!files && from.empty()) invalid("neither 'from' or 'files' was specified");
   if (files && !from.empty()) invalid("both 'from' and 'files' were specified; expected one");
   const Json* parameters = field(request, "parameters");
-  if (parameters) check(expect(*parameters, Json::value_t::object, "parameters"));
+  if (parameters) {
+    expect(*parameters, Json::value_t::object, "parameters");
+    check(*parameters);
+  }
   const Json* messages = field(request, "messages");
   const std::string history = messages ? messages_text(*messages) : "";
   const std::string system = text_field(request, "system");

@@ -17,7 +17,7 @@ using Json = nlohmann::ordered_json;
 constexpr std::size_t kLargestModelfile = 16 << 20;
 
 // `folder` is empty or ends in a slash.
-std::string resolved(std::string path, const std::string& folder) {
+std::string resolved(const std::string& path, const std::string& folder) {
   if (path == "~" || path.starts_with("~/")) return environment_value("HOME") + path.substr(1);
   return path.starts_with('/') ? path : folder + path;
 }

@@ -90,8 +90,8 @@ bool is_transient(CURLcode code) {
 }
 
 CURL* new_handle() {
-  static const CURLcode kStarted = curl_global_init(CURL_GLOBAL_DEFAULT);
-  CURL* curl = kStarted == CURLE_OK ? curl_easy_init() : nullptr;
+  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+  CURL* curl = started == CURLE_OK ? curl_easy_init() : nullptr;
   if (!curl) fail(Error::Kind::kFailed, "libcurl could not start");
   return curl;
 }
