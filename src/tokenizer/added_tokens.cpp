@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include "base/error.h"
@@ -47,7 +48,8 @@ AddedTokens::AddedTokens(std::vector<Entry> entries) : entries_(std::move(entrie
   std::erase_if(entries_, [](const Entry& entry) {
     return entry.text.empty() || !is_valid_utf8(entry.text);
   });
-  std::ranges::stable_sort(entries_, {}, &Entry::text);
+  std::ranges::sort(entries_, {},
+                    [](const Entry& entry) { return std::tie(entry.text, entry.token.id); });
   for (const Entry& entry : entries_) {
     if (entry.text.size() > kMaxTokenSize) {
       invalid("the added token {} has {} bytes; the limit is {}", entry.token.id, entry.text.size(),

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "base/error.h"
 #include "base/utf8.h"
@@ -20,6 +21,13 @@ constexpr std::size_t kMaxGrowth = 32;
 
 int combining_class(utf8proc_int32_t code) {
   return utf8proc_get_property(code)->combining_class;
+}
+
+// Sorts by combining class, and keeps the order within a class.
+void order_marks(std::span<utf8proc_int32_t> marks) {
+  std::multimap<int, utf8proc_int32_t> by_class;
+  for (const utf8proc_int32_t mark : marks) by_class.emplace(combining_class(mark), mark);
+  std::ranges::transform(by_class, marks.begin(), [](const auto& entry) { return entry.second; });
 }
 
 // utf8proc_map() would do all of this, but it orders marks in quadratic time.
@@ -41,7 +49,7 @@ std::string normal_form(std::string_view text, Kind form) {
   for (auto mark = codes.begin(); mark != codes.end();) {
     const auto end =
         std::find_if(mark, codes.end(), [](auto c) { return combining_class(c) == 0; });
-    if (end - mark > 1) std::ranges::stable_sort(mark, end, {}, combining_class);
+    if (end - mark > 1) order_marks({mark, end});
     mark = end == mark ? end + 1 : end;
   }
   codes.resize(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), options));
