@@ -7,7 +7,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/idem-dev
 # Debian 12's names. The CUDA backend is built when nvcc is on the PATH; it is never installed here.
 build_packages=(
   ca-certificates ccache cmake g++ ninja-build pkgconf
-  libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libfmt-dev libpcre2-dev libsimdjson-dev
+  libboost-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libpcre2-dev libsimdjson-dev
   libssl-dev libutf8proc-dev nlohmann-json3-dev
 )
 test_packages=(

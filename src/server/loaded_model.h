@@ -1,0 +1,41 @@
+// What is kept in memory for one set of model files.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/error.h"
+#include "chat/chat_template.h"
+#include "engine/engine.h"
+#include "formats/checkpoint.h"
+#include "server/config.h"
+#include "tokenizer/tokenizer.h"
+
+namespace idem {
+
+struct LoadedModel {
+  std::shared_ptr<const Tokenizer> tokenizer;
+  std::optional<ChatTemplate> chat_template;
+  std::optional<Error> template_error;  // A template that does not parse leaves raw prompts usable.
+  std::unique_ptr<Engine> engine;
+};
+
+// What a model asks of its device's memory.
+struct MemoryNeed {
+  std::size_t weight_bytes = 0;
+  std::size_t least_cache_bytes = 0;
+  std::function<std::size_t()> free_bytes;  // Asks the device.
+};
+
+// Makes room or throws, and returns how large the model's cache may grow.
+using Admission = std::function<std::size_t(const MemoryNeed&)>;
+
+// `config.device` has been chosen already. A damaged or unknown model is refused before `admit`
+// is called, so it evicts nothing.
+std::unique_ptr<LoadedModel> load_for_serving(const std::vector<NamedFile>& files,
+                                              const ServerConfig& config, const Admission& admit);
+
+}  // namespace idem

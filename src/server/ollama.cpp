@@ -1,0 +1,69 @@
+// The dialect's framing, and the routes that describe the server.
+#include "server/ollama.h"
+
+#include <nlohmann/json.hpp>
+
+#include "backend/arithmetic/version.h"
+#include "backend/devices.h"
+#include "base/hardware.h"
+#include "server/build_info.h"
+#include "server/service.h"
+
+namespace idem::ollama {
+
+void root(Service&, Exchange& exchange) {
+  // Scripts and health checks look for these very words.
+  exchange.reply(200, "text/plain; charset=utf-8", "Ollama is running");
+}
+
+void version(Service&, Exchange& exchange) {
+  send_object(exchange, {{"version", kOllamaVersion}, {"idem_version", idem_version()}});
+}
+
+void info(Service& service, Exchange& exchange) {
+  const ServerConfig& config = service.config();
+  const ModelPool::Usage usage = service.usage();
+  const Json settings = {
+      {"device", config.device},
+      {"threads", config.threads},
+      {"kv_cache_type", kv_type_name(config.defaults.kv_cache_type)},
+      {"context_length", config.defaults.num_ctx},
+      {"num_parallel", config.max_parallel},
+      {"max_queue", config.max_queue},
+      {"keep_alive", config.keep_alive == kForever ? "-1s" : format_duration(config.keep_alive)},
+  };
+  const Json hardware = {{"devices", present_devices()}, {"cores", default_threads()}};
+  const Json status = {{"loaded_models", usage.models},
+                       {"active_requests", usage.leases},
+                       {"available_memory", available_memory()}};
+  send_object(exchange, {{"build", build_id()},
+                         {"arithmetic", kArithmeticVersion},
+                         {"settings", settings},
+                         {"hardware", hardware},
+                         {"status", status}});
+}
+
+Json read_object(Exchange& exchange) {
+  std::string body;
+  exchange.read_body(kMaxJsonBytes, [&](std::string_view piece) { body += piece; });
+  return parse_body(body);
+}
+
+void send_object(Exchange& exchange, const Json& object, int status) {
+  exchange.reply(status, "application/json; charset=utf-8", to_text(object));
+}
+
+void send_line(Exchange& exchange, const Json& object) {
+  exchange.stream("application/x-ndjson", to_text(object) + '\n');
+}
+
+void send_error(Exchange& exchange, int status, std::string_view message) {
+  const Json error = {{"error", message}};
+  if (exchange.streaming()) {
+    send_line(exchange, error);
+  } else {
+    send_object(exchange, error, status);
+  }
+}
+
+}  // namespace idem::ollama

@@ -1,0 +1,180 @@
+#include "server/options.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <climits>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <variant>
+
+#include "base/error.h"
+#include "store/text.h"
+
+namespace idem {
+namespace {
+
+// An option of Ollama's that has nothing to change here, though its type is still checked.
+enum class Idle : std::uint8_t { kInteger, kFlag };
+
+struct OptionRule {
+  std::string_view name;
+  std::variant<Idle, float Options::*, int Options::*, std::int64_t Options::*, KvType Options::*,
+               std::string Options::*, std::vector<std::string> Options::*>
+      member;
+  double low = INT_MIN;  // These bound floats and ints.
+  double high = INT_MAX;
+};
+
+constexpr double kLarge = 1e6;
+
+constexpr auto kRules = std::to_array<OptionRule>({
+    {"seed", &Options::chosen_seed},
+    {"temperature", &Options::temperature, 0, kLarge},
+    {"top_k", &Options::top_k, -1},
+    {"top_p", &Options::top_p, 0, 1},
+    {"min_p", &Options::min_p, 0, 1},
+    {"typical_p", &Options::typical_p, 0, 1},
+    {"repeat_penalty", &Options::repeat_penalty, 0.001, kLarge},
+    {"repeat_last_n", &Options::repeat_last_n, -1},
+    {"presence_penalty", &Options::presence_penalty, -kLarge, kLarge},
+    {"frequency_penalty", &Options::frequency_penalty, -kLarge, kLarge},
+    {"num_predict", &Options::num_predict},
+    {"num_ctx", &Options::num_ctx, 0},
+    {"stop", &Options::stop},
+    {"kv_cache_type", &Options::kv_cache_type},
+    {"date", &Options::date},
+    {"num_keep", Idle::kInteger},
+    {"num_batch", Idle::kInteger},
+    {"num_gpu", Idle::kInteger},
+    {"main_gpu", Idle::kInteger},
+    {"num_thread", Idle::kInteger},
+    {"draft_num_predict", Idle::kInteger},
+    {"use_mmap", Idle::kFlag},
+});
+
+constexpr auto kRetired = std::to_array<std::string_view>(
+    {"mirostat", "mirostat_tau", "mirostat_eta", "penalize_newline", "low_vram", "f16_kv",
+     "logits_all", "vocab_only", "use_mlock", "tfs_z", "numa"});
+
+// Sets a member from a value that is present.
+struct OptionReader {
+  Options& options;
+  const OptionRule& rule;
+  const Field& value;
+
+  void operator()(Idle type) const {
+    if (type == Idle::kFlag) {
+      value.flag();
+    } else {
+      value.integer(INT_MIN, INT_MAX);
+    }
+  }
+  void operator()(float Options::* member) const {
+    options.*member = static_cast<float>(value.number(rule.low, rule.high));
+  }
+  void operator()(int Options::* member) const {
+    options.*member = static_cast<int>(value.integer(rule.low, rule.high));
+  }
+  void operator()(std::int64_t Options::* member) const {
+    options.*member = value.integer(INT64_MIN, INT64_MAX);
+  }
+  void operator()(KvType Options::* member) const {
+    const std::optional<KvType> type = parse_kv_type(value.text());
+    if (!type) value.reject(kKvTypeNames);
+    options.*member = *type;
+  }
+  void operator()(std::string Options::* member) const { options.*member = value.text(); }
+  void operator()(std::vector<std::string> Options::* member) const {
+    (options.*member).clear();
+    for (const Field& item : value.items()) (options.*member).push_back(item.text());
+  }
+};
+
+// Gives null for an option that has no part in the answer.
+struct OptionWriter {
+  const Options& options;
+
+  Json operator()(Idle) const { return nullptr; }
+  Json operator()(float Options::* member) const { return shortest(options.*member); }
+  Json operator()(KvType Options::* member) const { return kv_type_name(options.*member); }
+  Json operator()(std::string Options::* member) const {
+    return (options.*member).empty() ? Json() : Json(options.*member);
+  }
+  template <class T>
+  Json operator()(T Options::* member) const {
+    return options.*member;
+  }
+};
+
+Json typed_value(const OptionRule& rule, const std::string& text) {
+  if (std::holds_alternative<std::vector<std::string> Options::*>(rule.member)) {
+    return Json::array({text});
+  }
+  if (std::holds_alternative<std::string Options::*>(rule.member)) return text;
+  const std::string word = lower_case(trimmed(text));
+  if (word == "true" || word == "false") return word == "true";
+  // People also type .5 and +1, which JSON does not allow.
+  const char* begin = word.data() + (word.starts_with('+') ? 1 : 0);
+  const char* end = word.data() + word.size();
+  const auto is_whole = [&](auto& number) {
+    const auto read = std::from_chars(begin, end, number);
+    return read.ec == std::errc() && read.ptr == end;
+  };
+  if (std::int64_t integer = 0; is_whole(integer)) return integer;
+  if (double number = 0; is_whole(number) && std::isfinite(number)) return number;
+  return text;
+}
+
+}  // namespace
+
+void Options::apply(const Field& object) {
+  if (!object) return;
+  for (const OptionRule& rule : kRules) {
+    if (const Field value = object[rule.name]) {
+      std::visit(OptionReader{*this, rule, value}, rule.member);
+    }
+  }
+}
+
+Json Options::to_json() const {
+  Json object;
+  for (const OptionRule& rule : kRules) {
+    Json value = std::visit(OptionWriter{*this}, rule.member);
+    if (!value.is_null()) object[std::string(rule.name)] = std::move(value);
+  }
+  return object;
+}
+
+Json option_from_text(const std::string& name, const std::string& text) {
+  const std::string key = lower_case(name);
+  if (std::ranges::find(kRetired, key) != kRetired.end()) return nullptr;
+  const auto* rule = std::ranges::find(kRules, key, &OptionRule::name);
+  if (rule == kRules.end()) {
+    std::string names;
+    for (const OptionRule& each : kRules) names += fmt::format(" {}", each.name);
+    invalid("unknown option \"{}\"; expected one of:{}", name, names);
+  }
+  Json value = typed_value(*rule, text);
+  Options unused;
+  std::visit(OptionReader{unused, *rule, Field(value, key)}, rule->member);
+  return value;
+}
+
+std::optional<KvType> parse_kv_type(std::string_view text) {
+  const auto named = [](std::string_view part) -> std::optional<KvType> {
+    const std::string name = lower_case(trimmed(part));
+    if (name == "f16" || name == "bf16") return KvType::kInt16;
+    if (name == "f32") return KvType::kF32;
+    return std::nullopt;
+  };
+  const std::size_t slash = text.find('/');
+  const std::optional<KvType> keys = named(text.substr(0, slash));
+  return slash == text.npos || named(text.substr(slash + 1)) == keys ? keys : std::nullopt;
+}
+
+std::string_view kv_type_name(KvType type) {
+  return type == KvType::kF32 ? "f32" : "f16";
+}
+
+}  // namespace idem

@@ -1,0 +1,125 @@
+#include "server/prompt.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "store/text.h"
+
+namespace idem {
+namespace {
+
+using Messages = std::vector<ChatMessage>;
+
+Messages whole_conversation(const CompletionRequest& request, const StoredModel& stored) {
+  Messages messages;
+  auto rest = request.messages.begin();
+  if (rest != request.messages.end() && rest->role == "system") {
+    messages.push_back(*rest++);
+  } else if (!stored.system.empty()) {
+    messages.push_back({"system", stored.system});
+  }
+  if (request.context.empty()) {  // Otherwise it holds the preset history already.
+    const Json preset = Json::parse(stored.messages);
+    for (ChatMessage& message : read_messages(Field(preset, "the model's messages"))) {
+      messages.push_back(std::move(message));
+    }
+  }
+  messages.insert(messages.end(), rest, request.messages.end());
+  return messages;
+}
+
+// The system messages before `first`, and all from there on.
+Messages keep_from(const Messages& messages, std::size_t first) {
+  Messages kept;
+  for (std::size_t i = 0; i < messages.size(); ++i) {
+    if (i >= first || messages[i].role == "system") kept.push_back(messages[i]);
+  }
+  return kept;
+}
+
+struct PromptBuilder {
+  const CompletionRequest& request;
+  const Options& options;
+  const StoredModel& stored;
+  const LoadedModel& loaded;
+
+  ChatPrompt render(const Messages& messages) const {
+    if (loaded.template_error) throw Error(*loaded.template_error);
+    if (loaded.chat_template) {
+      return loaded.chat_template->render(
+          messages, {.ending = natural_ending(messages), .date = options.date});
+    }
+    if (!stored.go_template.empty()) {
+      invalid(
+          "\"{}\" has only a Go template, and idem needs a Jinja one in the checkpoint; send a "
+          "raw prompt, or pull the model from Hugging Face",
+          request.model);
+    }
+    if (messages.size() != 1 || messages[0].role != "user") {
+      invalid("\"{}\" has no chat template, so it takes one prompt, with no system text or history",
+              request.model);
+    }
+    const std::string& text = messages[0].content;
+    return {.prompt = {text, {{0, text.size()}}}};
+  }
+
+  BuiltPrompt encode(ChatPrompt rendered) const {
+    std::vector<Token> own = loaded.tokenizer->encode_prompt(rendered.prompt);
+    // The context stays tokens: as text, what a user had typed could turn into control tokens.
+    std::vector<Token> tokens = request.context;
+    const bool repeats_bos = !tokens.empty() && !own.empty() && loaded.tokenizer->adds_bos() &&
+                             own.front() == loaded.tokenizer->bos();
+    tokens.insert(tokens.end(), own.begin() + (repeats_bos ? 1 : 0), own.end());
+    return {std::move(rendered.prompt.text), std::move(tokens), std::move(rendered.date)};
+  }
+
+  BuiltPrompt from(const Messages& messages, std::size_t first) const {
+    const Messages kept = keep_from(messages, first);
+    BuiltPrompt prompt = encode(render(kept));
+    prompt.truncated_messages = static_cast<int>(messages.size() - kept.size());
+    return prompt;
+  }
+
+  bool too_long(const BuiltPrompt& prompt) const {
+    return std::ssize(prompt.tokens) >= options.num_ctx;
+  }
+};
+
+}  // namespace
+
+BuiltPrompt build_prompt(const CompletionRequest& request, const Options& options,
+                         const StoredModel& stored, const LoadedModel& loaded) {
+  const PromptBuilder builder{request, options, stored, loaded};
+  if (request.raw_prompt) return builder.encode({.prompt = {*request.raw_prompt, {}}});
+
+  const Messages messages = whole_conversation(request, stored);
+  BuiltPrompt whole = builder.from(messages, 0);
+  if (!request.truncate || !builder.too_long(whole)) return whole;
+
+  std::vector<std::size_t> turns;
+  for (std::size_t i = 0; i < messages.size(); ++i) {
+    if (messages[i].role == "user") turns.push_back(i);
+  }
+  if (turns.empty()) return whole;
+  // The last turn stays whether it fits or not.
+  const auto first = std::partition_point(turns.begin(), turns.end() - 1, [&](std::size_t turn) {
+    return builder.too_long(builder.from(messages, turn));
+  });
+  return builder.from(messages, *first);
+}
+
+std::vector<ChatMessage> read_messages(const Field& list) {
+  Messages messages;
+  for (const Field& message : list.items()) {
+    if (!message["role"].is_used()) message["role"].reject("system, user or assistant");
+    message["images"].refuse("images");
+    message["thinking"].refuse("thinking");
+    for (const char* key : {"tool_calls", "tool_name", "tool_call_id"}) {
+      message[key].refuse("tools");
+    }
+    messages.push_back({lower_case(message["role"].text()), message["content"].text()});
+  }
+  return messages;
+}
+
+}  // namespace idem

@@ -1,0 +1,158 @@
+#include "server/service.h"
+
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "backend/devices.h"
+#include "base/hardware.h"
+#include "server/prompt.h"
+
+namespace idem {
+namespace {
+
+// 31 bits, which every client can hold and send back.
+std::int64_t draw_seed() {
+  return std::random_device()() >> 1;
+}
+
+void check_fit(const CompletionRequest& request, const BuiltPrompt& prompt, int window,
+               int trained) {
+  if (std::ssize(prompt.tokens) < window) return;
+  invalid("the prompt has {} tokens, and must be shorter than the window of {}; shorten it{}{}",
+          prompt.tokens.size(), window,
+          window < trained ? fmt::format(", or raise num_ctx (up to {})", trained) : "",
+          request.truncate || request.messages.size() < 3
+              ? ""
+              : ", or send \"truncate\":true to drop the oldest turns");
+}
+
+Request engine_request(const CompletionRequest& request, const Options& options,
+                       const std::vector<Token>& prompt) {
+  Request asked{.prompt = prompt,
+                .sampling = static_cast<const SamplingOptions&>(options),
+                .num_predict = options.num_predict,
+                .num_ctx = options.num_ctx,
+                .stop = options.stop,
+                .kv_type = options.kv_cache_type,
+                .logprobs = request.logprobs,
+                .top_logprobs = request.top_logprobs,
+                .trace = request.trace};
+  asked.sampling.seed = static_cast<std::uint64_t>(options.chosen_seed);
+  return asked;
+}
+
+ScoredToken scored(const Piece& piece, const Tokenizer& tokenizer) {
+  ScoredToken token{piece.token, std::string(tokenizer.bytes(piece.token)), piece.logprob, {}};
+  for (const Logprob& rival : piece.top_logprobs) {
+    token.rivals.push_back(
+        {rival.token, std::string(tokenizer.bytes(rival.token)), rival.logprob, {}});
+  }
+  return token;
+}
+
+// Passes the answer on as it comes, and adds its tokens to the completion's context.
+void relay(Generation generation, bool logprobs, const Tokenizer& tokenizer,
+           const CompletionEvents& events, Completion& completion) {
+  const std::size_t prompt_size = completion.context.size();
+  std::string answer;
+  Update update;
+  while (!update.result) {
+    events.while_waiting();
+    update = generation.next(kPatienceMs);
+    for (const Piece& piece : update.pieces) {
+      answer += piece.text;
+      Delta delta{.text = piece.text};
+      if (!piece.is_end) completion.context.push_back(piece.token);
+      if (!piece.is_end && logprobs) delta.logprobs.push_back(scored(piece, tokenizer));
+      if (!delta.text.empty() || !delta.logprobs.empty()) events.on_delta(std::move(delta));
+    }
+  }
+  completion.result = std::move(*update.result);
+  if (completion.result.finish == Finish::kStopString) {  // It may begin inside a token.
+    const ByteRange all{0, answer.size()};
+    const std::vector<Token> shown = tokenizer.encode(answer, {&all, 1});
+    completion.context.resize(prompt_size);
+    completion.context.insert(completion.context.end(), shown.begin(), shown.end());
+  }
+}
+
+}  // namespace
+
+Service::Service(ServerConfig config, Store store)
+    : config_(std::move(config)),
+      store_(std::move(store)),
+      pool_([this](const ModelPool::Files& files, const Admission& admit) {
+        return load_for_serving(files, this->config(), admit);
+      }) {}
+
+const ServerConfig& Service::config() {
+  const std::lock_guard lock(device_mutex_);
+  if (!device_chosen_) {
+    config_.device = choose_device(config_.device);
+    if (config_.threads == 0) config_.threads = default_threads();
+    device_chosen_ = true;
+  }
+  return config_;
+}
+
+Completion Service::complete(const CompletionRequest& request, const CompletionEvents& events) {
+  const Nanoseconds began = steady_now();
+  const StoredModel stored = find(request.model);
+  Completion completion{.model_digest = stored.digest,
+                        .options = resolve_options(request, stored),
+                        .device = config().device};
+  const ModelPool::Lease loaded = acquire(request, stored, events);
+  completion.load_ns = steady_now() - began;
+
+  Engine& engine = *loaded->engine;
+  Options& options = completion.options;
+  options.num_ctx = engine.window(options.num_ctx);
+  BuiltPrompt prompt = build_prompt(request, options, stored, *loaded);
+  options.date = prompt.date.value_or("");
+  completion.truncated_messages = prompt.truncated_messages;
+  if (request.render_only) {
+    completion.rendered_prompt = loaded->tokenizer->decode(request.context) + prompt.text;
+    return completion;
+  }
+
+  check_fit(request, prompt, options.num_ctx, engine.info().context_length);
+  Generation generation = engine.submit(engine_request(request, options, prompt.tokens));
+  completion.context = std::move(prompt.tokens);
+  relay(std::move(generation), request.logprobs, *loaded->tokenizer, events, completion);
+  return completion;
+}
+
+bool Service::preload(const CompletionRequest& request, const CompletionEvents& events) {
+  const StoredModel stored = find(request.model);
+  if (request.keep_alive == 0) {
+    pool_.unload(stored.files);
+    return false;
+  }
+  resolve_options(request, stored);  // So that a bad option is reported here too.
+  acquire(request, stored, events);
+  return true;
+}
+
+StoredModel Service::find(const std::string& name) const {
+  if (name.empty()) invalid("model is required");
+  std::optional<StoredModel> stored = store_.find(ModelName::parse(name));
+  if (!stored) fail(Error::Kind::kNotFound, "model '{}' not found", name);
+  return std::move(*stored);
+}
+
+Options Service::resolve_options(const CompletionRequest& request, const StoredModel& stored) {
+  Options options = config().defaults;
+  const Json parameters = Json::parse(stored.parameters);
+  options.apply(Field(parameters, "the model's parameters"));
+  options.apply(request.options);
+  if (options.chosen_seed == Options::kDrawSeed) options.chosen_seed = draw_seed();
+  return options;
+}
+
+ModelPool::Lease Service::acquire(const CompletionRequest& request, const StoredModel& stored,
+                                  const CompletionEvents& events) {
+  return pool_.acquire(stored.files, request.keep_alive.value_or(config().keep_alive),
+                       events.while_waiting);
+}
+
+}  // namespace idem

@@ -1,0 +1,45 @@
+// What the server does, in no dialect.
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "server/completion.h"
+#include "server/config.h"
+#include "server/model_pool.h"
+#include "store/store.h"
+
+namespace idem {
+
+// Safe to use from any thread. Making one touches neither the device nor the disk.
+class Service {
+ public:
+  Service(ServerConfig config, Store store);
+
+  // With the device and the thread count settled, which the first call does.
+  const ServerConfig& config();
+  const Store& store() const { return store_; }
+  ModelPool::Usage usage() const { return pool_.usage(); }
+
+  // Returns when the answer has ended.
+  Completion complete(const CompletionRequest& request, const CompletionEvents& events);
+
+  // Loads the request's model and no more. With a keep_alive of 0 it unloads it instead, and
+  // returns false.
+  bool preload(const CompletionRequest& request, const CompletionEvents& events);
+
+ private:
+  StoredModel find(const std::string& name) const;
+  Options resolve_options(const CompletionRequest& request, const StoredModel& stored);
+  ModelPool::Lease acquire(const CompletionRequest& request, const StoredModel& stored,
+                           const CompletionEvents& events);
+
+  ServerConfig config_;
+  bool device_chosen_ = false;
+  std::mutex device_mutex_;
+  Store store_;
+  ModelPool pool_;
+};
+
+}  // namespace idem
