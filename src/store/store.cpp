@@ -62,7 +62,9 @@ ModelListing Store::list() const {
       listing.problems.push_back(fmt::format("{}: {}", shown(file.name.display()), error.what()));
     }
   }
-  std::ranges::stable_sort(listing.models, std::greater<>(), &ModelSummary::modified_ns);
+  std::ranges::sort(listing.models, {}, [](const ModelSummary& model) {
+    return std::pair(-model.modified_ns, model.name.display());
+  });
   return listing;
 }
 
