@@ -91,7 +91,8 @@ Text format_field(Runtime& runtime, const Value& value, const Field& field) {
     return pad(runtime, text, field.width, field.fill, field.padded.value_or(Side::kRight));
   }
   std::string digits = digits_of(runtime, value, field);
-  runtime.spend(digits.size());
+  runtime.spend_on_float();
+  runtime.spend(digits.size() + field.precision.value_or(0));
   if (field.sign != '-' && !digits.starts_with('-')) digits.insert(0, 1, field.sign);
   if (field.zeros && std::cmp_less(digits.size(), field.width)) {
     digits.insert(digits.find_first_not_of("+- "), field.width - digits.size(), '0');

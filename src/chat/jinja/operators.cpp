@@ -51,14 +51,15 @@ Value divide_integers(Operator op, std::int64_t a, std::int64_t b) {
   return op == kModulo ? a % b + (adjust ? b : 0) : a / b - (adjust ? 1 : 0);
 }
 
-Value divide_floats(Operator op, double a, double b) {
+Value divide_floats(Runtime& runtime, Operator op, double a, double b) {
+  runtime.spend_on_float();
   const double rest = std::fmod(a, b);
   const bool adjust = rest != 0 && (rest < 0) != (b < 0);
   if (op == kModulo) return adjust ? rest + b : std::copysign(rest, b);
   return std::copysign(std::round((a - rest) / b) - (adjust ? 1 : 0), a / b);
 }
 
-Value arithmetic(Operator op, const Value& left, const Value& right) {
+Value arithmetic(Runtime& runtime, Operator op, const Value& left, const Value& right) {
   const double a = left.number();
   const double b = right.number();
   const bool integers = left.is_integer() && right.is_integer();
@@ -69,7 +70,8 @@ Value arithmetic(Operator op, const Value& left, const Value& right) {
   }
   if (b == 0) invalid("division by zero");
   if (op == kDivide) return a / b;
-  return integers ? divide_integers(op, left.integer(), right.integer()) : divide_floats(op, a, b);
+  return integers ? divide_integers(op, left.integer(), right.integer())
+                  : divide_floats(runtime, op, a, b);
 }
 
 // The same items in a list that can grow.
@@ -94,7 +96,7 @@ Value add(Runtime& runtime, const Value& left, const Value& right) {
     return sum;
   }
   if (!left.is_number()) left.expected("a string, list or number before '+'");
-  return arithmetic(kAdd, left, right);
+  return arithmetic(runtime, kAdd, left, right);
 }
 
 Value multiply(Runtime& runtime, const Value& left, const Value& right) {
@@ -109,7 +111,7 @@ Value multiply(Runtime& runtime, const Value& left, const Value& right) {
     for (auto n = right.integer(); n > 0 && !list->empty(); --n) result.extend(runtime, *list);
     return result;
   }
-  return arithmetic(kMultiply, left, right);
+  return arithmetic(runtime, kMultiply, left, right);
 }
 
 std::partial_ordering order(Runtime& runtime, const Value& left, const Value& right) {
@@ -193,7 +195,7 @@ Value apply(Runtime& runtime, Operator op, const Value& left, const Value& right
       return multiply(runtime, left, right);
     case kModulo:
       if (left.is<Text>()) return format_percent(runtime, left.text(), right);
-      return arithmetic(op, left, right);
+      return arithmetic(runtime, op, left, right);
     case kConcatenate: {
       Text sum = to_text(runtime, left).with_markup(false);
       sum.append(runtime, to_text(runtime, right));
@@ -216,7 +218,7 @@ Value apply(Runtime& runtime, Operator op, const Value& left, const Value& right
     case kNotIn:
       return !contains(runtime, right, left);
     default:
-      return arithmetic(op, left, right);
+      return arithmetic(runtime, op, left, right);
   }
 }
 

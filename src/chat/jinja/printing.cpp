@@ -77,9 +77,11 @@ class ReprWriter {
   void write_string(const Text& text) {
     const bool use_double = text.view().find('\'') != kNowhere && text.view().find('"') == kNowhere;
     const char* quote = use_double ? "\"" : "'";
+    if (text.is_markup()) put("Markup(");
     put(quote);
     put(substitute(runtime_, text, [&](char32_t code) { return python_escape(code, *quote); }));
     put(quote);
+    if (text.is_markup()) put(")");
   }
 
   void write_list(const List& list) {

@@ -36,6 +36,8 @@ class Runtime : public std::pmr::memory_resource {
   }
   // For one pass over this many bytes.
   void spend_on_bytes(std::size_t bytes) { spend(1 + bytes / 16); }
+  // For long division or exact printing of a float, whose time grows with the exponent.
+  void spend_on_float() { spend(200); }
   void check_text_size(std::size_t bytes) const;
 
   // Held by every function that recurses. Costs a step.

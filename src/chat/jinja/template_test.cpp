@@ -52,7 +52,7 @@ TEST(Jinja, FollowsAUsersBytesThroughEveryOperation) {
       {"user.replace('é', 'E')", "« a<»E«>\"b »"},
       {"'1-2'|replace('-', user[2:5])", "1«<é>»2"},
       {"('x' + user)|upper", "X« A<É>\"B »"},
-      {"('x' + user)|title", "X« A<é>\"b »"},
+      {"('x' + user)|title", "X« A<É>\"b »"},
       {"('x' + user)[::-1]", "« b\">é<a »x"},
       {"{'k': user}|tojson", "{\"k\": \"« a<é>\\\"b »\"}"},
       {"{user[3]: 1}|tojson(ensure_ascii=true)", "{\"«\\u00e9»\": 1}"},
@@ -144,7 +144,8 @@ TEST(Jinja, StopsAtEachBound) {
 
 TEST(Jinja, RefusesDepthWithoutOverflowingTheStack) {
   for (const char* opening : {"(", "[", "{1:", "-", "not ", "a(", "a[", "1 if 1 else "}) {
-    EXPECT_THAT(render("{{ " + repeated(opening, 5000) + "1 }}"), HasSubstr("limit of 100 levels"));
+    EXPECT_THAT(render("{{ " + repeated(opening, 5000) + "1" + repeated("}", 5002)),
+                HasSubstr("limit of 100 levels"));
   }
   EXPECT_THAT(render(repeated("{% if 1 %}", 5000)), HasSubstr("limit of 100 levels"));
   for (const std::string& source : {

@@ -129,13 +129,12 @@ List characters(Runtime& runtime, const Text& text) {
   return list;
 }
 
-std::size_t find(Runtime& runtime, std::string_view text, std::string_view needle,
-                 std::size_t from) {
+std::size_t find(Runtime& runtime, std::string_view text, std::string_view needle) {
   // Unlike string_view::find, memmem is linear on any input.
-  const void* match = memmem(text.data() + from, text.size() - from, needle.data(), needle.size());
+  const void* match = memmem(text.data(), text.size(), needle.data(), needle.size());
   const std::size_t at =
       match != nullptr ? static_cast<const char*>(match) - text.data() : kNowhere;
-  runtime.spend_on_bytes(std::min(at, text.size()) - from + needle.size());
+  runtime.spend(1 + (std::min(at, text.size()) + needle.size()) / 2);
   return at;
 }
 

@@ -29,8 +29,7 @@ std::size_t offset_of_character(Runtime& runtime, std::string_view text, std::si
 List characters(Runtime& runtime, const Text& text);
 
 // Byte offsets, or kNowhere.
-std::size_t find(Runtime& runtime, std::string_view text, std::string_view needle,
-                 std::size_t from = 0);
+std::size_t find(Runtime& runtime, std::string_view text, std::string_view needle);
 std::size_t find_last(Runtime& runtime, std::string_view text, std::string_view needle);
 
 Text strip_spaces(const Text& text, Side side);

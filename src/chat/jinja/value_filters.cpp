@@ -186,6 +186,7 @@ Value round_filter(const Call& call) {
   const std::string_view how = method.text().view();
   if (how == "common") {
     if (call.self.is_integer()) return call.self.integer();
+    call.runtime.spend_on_float();
     // Python rounds the exact decimal value, and so does printing.
     const std::string rounded = fmt::format("{:.{}f}", call.self.number(), digits);
     return parse_number<double>(call.runtime, Text::borrow(rounded)).value_or(call.self.number());
