@@ -63,7 +63,7 @@ std::vector<Request> workload(KvType kv_type) {
 
 // What differs between two answers, or nothing.
 std::string difference(const Answer& a, const Answer& b) {
-  const std::string point = first_difference(a.result.trace, b.result.trace);
+  std::string point = first_difference(a.result.trace, b.result.trace);
   if (!point.empty()) return point;
   if (a.result.logits_hash != b.result.logits_hash) return "logits_hash";
   if (a.pieces != b.pieces) return "tokens or logprobs";

@@ -47,7 +47,9 @@ std::vector<Candidate> plain_survivors(const std::vector<float>& row,
     normalise();
     double entropy = 0;
     for (const Candidate& c : all) entropy -= p(c) * std::log(p(c));
-    std::ranges::stable_sort(all, {}, [&](auto c) { return std::abs(-std::log(p(c)) - entropy); });
+    std::ranges::sort(all, {}, [&](const Candidate& c) {
+      return std::pair(std::abs(-std::log(p(c)) - entropy), c.token);
+    });
     cut_when([&](double sum) { return sum > o.typical_p; });
     std::ranges::sort(all, ranks_before);
   }
