@@ -17,8 +17,10 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path.cwd()
-# The commands were written for GCC, and clang does not know all of its warnings.
-TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+# The commands were written for GCC. Clang does not know all of its warnings, and objects to a
+# deprecated call inside libstdc++ 12's stable_sort. GCC still reports any such call of ours.
+IGNORED = ["unknown-warning-option", "deprecated-declarations"]
+TIDY = ["clang-tidy-19", "--quiet", *(f"--extra-arg=-Wno-{name}" for name in IGNORED)]
 
 Command = dict[str, str]  # An entry of compile_commands.json.
 

@@ -14,12 +14,12 @@ pytestmark = pytest.mark.full
 TYPED = "zqtypedzq"  # In no template, and unchanged by escaping.
 WEATHER = {
     "name": "get_weather",
-    "description": "Today's \"weather\" <here> & there.\nIn °C.",
+    "description": 'Today\'s "weather" <here> & there.\nIn °C.',
     "parameters": {
         "type": "object",
         "properties": {
             "city": {"type": "string", "description": f"A city {TYPED}"},
-            "unit": {"type": "string", "enum": ["c", "f"], "default": "c"},
+            "unit": {"type": "string", "enum": ["c", "f"], "default": "c", "description": "Scale"},
             "days": {"type": "array", "items": {"type": "integer"}, "description": "Offsets"},
             "area": {
                 "type": "object",
@@ -51,7 +51,7 @@ def result(number, name, content):
 
 
 SYSTEM = say("system", f" Be brief, {TYPED}.\n")
-QUESTION = say("user", f"  What's \"the\" weather in 東京 & <b>{TYPED}</b>? 😀\n\n")
+QUESTION = say("user", f'  What\'s "the" weather in 東京 & <b>{TYPED}</b>? 😀\n\n')
 ANSWER = say("assistant", f"Sunny, {TYPED}. ")
 THOUGHT = {"reasoning_content": f"\nHm, {TYPED}.\n", "thinking": f"Hm, {TYPED}."}
 CALLS = [call(1, "get_weather", ARGUMENTS), call(2, "now", {})]

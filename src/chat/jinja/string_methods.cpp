@@ -84,7 +84,7 @@ Value find_substring(const Call& call) {
   const std::size_t at = from == kLeft ? find(call.runtime, text, needle.text().view())
                                        : find_last(call.runtime, text, needle.text().view());
   if (at == kNowhere) return -1;
-  return count_characters(call.runtime, {call.self.text().view().data(), text.data() + at});
+  return count_characters(call.runtime, {call.self.text().view().begin(), text.begin() + at});
 }
 
 template <Side from>
