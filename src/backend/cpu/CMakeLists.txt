@@ -11,6 +11,12 @@ function(idem_kernels isa)
   target_compile_definitions(idem_${isa} PRIVATE IDEM_ISA=${isa})
   target_compile_options(idem_${isa} PRIVATE ${ARGN})
   target_sources(idem_backend PRIVATE $<TARGET_OBJECTS:idem_${isa}>)
+  if(IDEM_TESTS)
+    add_test(NAME ${isa}_symbols
+             COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DISA=${isa}
+                     "-DOBJECTS=$<TARGET_OBJECTS:idem_${isa}>"
+                     -P ${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.cmake)
+  endif()
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")

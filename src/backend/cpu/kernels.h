@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "backend/backend.h"
 
@@ -20,9 +21,12 @@ struct PackJob {
   std::byte* panel;
 };
 
-// Turns one token's input into the form that a family of weights is multiplied by.
+// What weights are multiplied by. Types of one form share a prepared input.
+enum class InputForm : std::uint8_t { kFloat, kFlat, kWideFlat, kNested };
+
+// Prepares one token's input.
 struct InputJob {
-  Family family;
+  InputForm form;
   const float* x;
   const float* norm;
   float epsilon;
@@ -97,7 +101,8 @@ struct Kernels {
   int panel_rows;
   std::size_t (*panel_bytes)(DataType type, int columns);
   void (*pack)(const PackJob& job);
-  std::size_t (*prepared_bytes)(Family family, int columns);  // For each token.
+  InputForm (*input_form)(DataType type);
+  std::size_t (*prepared_bytes)(InputForm form, int columns);  // For each token.
   void (*prepare)(const InputJob& job);
   void (*multiply)(const PanelJob& job);
 

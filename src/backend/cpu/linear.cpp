@@ -67,33 +67,36 @@ void CpuBackend::linear(const LinearInput& input, std::span<const Projection> pr
   const int columns = input.x.width;
   if (tokens == 0) return;
 
-  // The input is prepared once for each family of weights.
-  std::array<Family, kMaxProjections> families{};
-  std::array<std::size_t, kMaxProjections + 1> offsets{};
-  std::array<int, kMaxProjections> form_of{};
-  int forms = 0;
+  struct Prepared {
+    cpu::InputForm form;
+    std::size_t offset;
+    bool shared;  // With an earlier projection.
+  };
+  std::array<Prepared, kMaxProjections> inputs{};
+  std::size_t bytes = 0;
   int panels = 0;
   for (std::size_t p = 0; p < projections.size(); ++p) {
     const PackedMatrix& matrix = matrix_of(projections[p]);
     panels += matrix.panels;
-    families[forms] = family_of(matrix.type);
-    while (families[form_of[p]] != families[forms]) ++form_of[p];
-    if (form_of[p] < forms) continue;
-    offsets[forms + 1] =
-        offsets[forms] + tokens * kernels_.prepared_bytes(families[forms], columns);
-    ++forms;
+    inputs[p] = {kernels_.input_form(matrix.type), bytes, false};
+    for (std::size_t other = 0; other < p; ++other) {
+      if (inputs[other].form == inputs[p].form)
+        inputs[p] = {inputs[p].form, inputs[other].offset, true};
+    }
+    if (!inputs[p].shared) bytes += tokens * kernels_.prepared_bytes(inputs[p].form, columns);
   }
-  std::byte* prepared = scratch(offsets[forms]);
+  std::byte* prepared = scratch(bytes);
   pool_.for_each(tokens, [&](int token) {
     const std::size_t row = static_cast<std::size_t>(token) * columns;
-    for (int form = 0; form < forms; ++form) {
-      kernels_.prepare({.family = families[form],
+    for (std::size_t p = 0; p < projections.size(); ++p) {
+      if (inputs[p].shared) continue;
+      kernels_.prepare({.form = inputs[p].form,
                         .x = input.x.data + row,
                         .norm = input.norm,
                         .epsilon = input.epsilon,
                         .gate = input.gate == nullptr ? nullptr : input.gate + row,
                         .columns = columns,
-                        .prepared = prepared + offsets[form],
+                        .prepared = prepared + inputs[p].offset,
                         .token = token,
                         .tokens = tokens});
     }
@@ -112,7 +115,7 @@ void CpuBackend::linear(const LinearInput& input, std::span<const Projection> pr
                        .panel = matrix.panel(panel),
                        .rows = std::min(kernels_.panel_rows, matrix.rows - row),
                        .columns = columns,
-                       .prepared = prepared + offsets[form_of[p]],
+                       .prepared = prepared + inputs[p].offset,
                        .prepared_tokens = tokens,
                        .first_token = first_token,
                        .tokens = std::min(block, tokens - first_token),

@@ -3,6 +3,7 @@
 #include "backend/arithmetic/softmax.h"
 #include "backend/cpu/kernels/cache.h"
 #include "backend/cpu/kernels/entries.h"
+#include "backend/cpu/kernels/tile.h"
 
 namespace idem::cpu::IDEM_ISA {
 namespace {
@@ -33,41 +34,37 @@ struct alignas(kCacheLine) SegmentStorage {
   std::byte bytes[kCount * (sizeof(Segment) + kMaxHeadSize * sizeof(float))];
 };
 
-// out[q][r] = the sum over `steps` of left[q] times row r of the panel. Each line that is read is
-// also fetched from the next page, which is `ahead` bytes away.
+// The next page is fetched evenly through the work on this one. The two products take three fifths
+// of the time, so they fetch that share of what they read. The softmax fetches the rest.
+constexpr int kProductFetch = 40;
+constexpr int kSoftmaxFetch = 3 * kCacheLine;
+
+// out[q][r] = the sum over `steps` of left[q] times row r of the panel.
 template <int kQueries, class Element, int kLength>
-[[gnu::noinline]] void multiply_panel(const Element (*left)[kLength],
-                                      const typename CachedHead<Element>::Step* panel, int steps,
-                                      std::ptrdiff_t ahead, float* out, std::size_t out_stride) {
+[[gnu::noinline]] Cursor multiply_panel(const Element (*left)[kLength],
+                                        const typename CachedHead<Element>::Step* panel, int steps,
+                                        Cursor ahead, float* out, std::size_t out_stride) {
   using Cache = CachedHead<Element>;
   using Lanes = std::conditional_t<Cache::kIsFloat, Floats, Ints>;
-  Lanes sums[kQueries][kPanelVectors];
-  IDEM_UNROLL for (auto& query : sums) query[0] = query[1] = Lanes(0);
+  Tile<Lanes, kQueries> sums;
 #pragma GCC unroll 4
   for (int i = 0; i < steps; ++i) {
-    prefetch(panel[i], ahead);
+    ahead.fetch<kProductFetch>();
     const Lanes right[] = {Lanes::load(panel[i][0]), Lanes::load(panel[i][kLanes])};
     IDEM_UNROLL for (int q = 0; q < kQueries; ++q) {
-      const Ints word = Ints::broadcast(left[q] + i * Cache::kStepTerms);
-      IDEM_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-        if constexpr (Cache::kIsFloat) {
-          sums[q][v] = fused(from_bits(word), right[v], sums[q][v]);
-        } else {
-          sums[q][v] = sums[q][v] + dot_shorts(word, right[v]);
-        }
-        pin(sums[q][v]);
-      }
+      sums.add_products(q, right, Lanes::broadcast(left[q] + i * Cache::kStepTerms));
     }
   }
   IDEM_UNROLL for (int q = 0; q < kQueries; ++q) {
     IDEM_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
       float* to = out + q * out_stride + v * kLanes;
       if constexpr (Cache::kIsFloat)
-        sums[q][v].store(to);
+        sums.at[q][v].store(to);
       else
-        to_floats(sums[q][v]).store(to);
+        to_floats(sums.at[q][v]).store(to);
     }
   }
+  return ahead;
 }
 
 // Which slots of a page one query sees. Slots up to `padded` are computed, and may hold anything.
@@ -104,11 +101,12 @@ IDEM_PORTABLE float score(const CachedHead<Element>& cache, Visible<kWholePage> 
 // Turns scores into what the cached values are weighted by, and returns the probabilities' sum.
 template <class Element, bool kWholePage>
 IDEM_PORTABLE float weigh(const CachedHead<Element>& cache, Visible<kWholePage> visible, float peak,
-                          float* row) {
+                          float* row, Cursor& ahead) {
   Ints units(0);
   const int end = visible.end();
 #pragma GCC unroll 8
   for (int j = 0; j < end; j += kLanes) {
+    ahead.fetch<kSoftmaxFetch>();
     Floats p = arith::two_to(Floats::load(row + j) - Floats(peak));
     if constexpr (!CachedHead<Element>::kIsFloat) {
       units = units + round_products(p, arith::kMassUnit);
@@ -232,18 +230,18 @@ class Attender {
   // The segments of one page for queries [first, first + count).
   void compute(int page, int first, int count, Segments out) {
     const Cache cache(job_.head, page);
-    const Cache next(job_.head, smaller(page + 1, job_.end_page - 1));
-    const auto ahead = static_cast<std::ptrdiff_t>(reinterpret_cast<std::uintptr_t>(next.block) -
-                                                   reinterpret_cast<std::uintptr_t>(cache.block));
+    // Only the last queries look ahead, or the next page would push this one out of the cache.
+    const bool move_on = first + count == job_.queries && page + 1 < job_.end_page;
+    ahead_ = Cursor(Cache(job_.head, move_on ? page + 1 : page).block);
     const int keys = queries_.keys_seen(first + count - 1, page);
     const int padded = round_up(keys, kPanelRows);
     with_count<kTogether>(count, [&]<int kQueries>() {
       for (int j = 0; j < padded; j += kPanelRows) {
-        multiply_panel<kQueries>(encoded_ + first, cache.key_panel(j / kPanelRows),
-                                 cache.element_steps(), ahead, scores_[0] + j, kPageTokens);
+        ahead_ =
+            multiply_panel<kQueries>(encoded_ + first, cache.key_panel(j / kPanelRows),
+                                     cache.element_steps(), ahead_, scores_[0] + j, kPageTokens);
       }
     });
-    for (std::size_t i = 0; i < Cache::kScaleBytes; i += kCacheLine) prefetch(next.block, i);
     if (queries_.keys_seen(first, page) == kPageTokens) {
       softmax<true>(cache, page, first, count, padded, out);
     } else {
@@ -251,9 +249,9 @@ class Attender {
     }
     with_count<kTogether>(count, [&]<int kQueries>() {
       for (int i = 0; i < cache.size; i += kPanelRows) {
-        multiply_panel<kQueries>(weights(), cache.value_panel(i / kPanelRows),
-                                 ceil_div(keys, Cache::kStepTerms), ahead, out[0].sums() + i,
-                                 out.stride / sizeof(float));
+        ahead_ = multiply_panel<kQueries>(weights(), cache.value_panel(i / kPanelRows),
+                                          ceil_div(keys, Cache::kStepTerms), ahead_,
+                                          out[0].sums() + i, out.stride / sizeof(float));
       }
     });
   }
@@ -267,7 +265,8 @@ class Attender {
     for (int i = 0; i < count; ++i) {
       out[i].peak = score(cache, visible(i), factors_[first + i], scores_[i]);
     }
-    for (int i = 0; i < count; ++i) out[i].mass = weigh(cache, visible(i), out[i].peak, scores_[i]);
+    for (int i = 0; i < count; ++i)
+      out[i].mass = weigh(cache, visible(i), out[i].peak, scores_[i], ahead_);
     for (int i = 0; i < count; ++i) {
       const int end = visible(i).end();
       out[i].step = Cache::kIsFloat ? 1
@@ -289,6 +288,7 @@ class Attender {
   float factors_[kMaxQueries];
   const AttendJob& job_;
   Queries queries_;
+  Cursor ahead_{nullptr};
 };
 
 }  // namespace

@@ -15,11 +15,14 @@ inline constexpr int kLanes = 8;
 
 // 32 bits a lane. Functions whose names say so read a lane as two shorts or four bytes.
 struct Ints {
-  __m256i v;
+  // Not __m256i, whose lanes have 64 bits: GCC would carry a sum round a loop in both types.
+  using Vector = std::uint32_t __attribute__((vector_size(32), may_alias));
+  Vector v;
 
   Ints() = default;
-  IDEM_PORTABLE Ints(__m256i lanes) : v(lanes) {}
-  IDEM_PORTABLE explicit Ints(std::uint32_t x) : v(_mm256_set1_epi32(static_cast<int>(x))) {}
+  IDEM_PORTABLE Ints(__m256i lanes) : v(reinterpret_cast<Vector>(lanes)) {}
+  IDEM_PORTABLE explicit Ints(std::uint32_t x) : Ints(_mm256_set1_epi32(static_cast<int>(x))) {}
+  IDEM_PORTABLE operator __m256i() const { return reinterpret_cast<__m256i>(v); }
 
   IDEM_PORTABLE static Ints load(const void* from) {
     return _mm256_loadu_si256(static_cast<const __m256i*>(from));
@@ -30,7 +33,9 @@ struct Ints {
     __builtin_memcpy(&word, from, sizeof word);
     return _mm256_castps_si256(_mm256_set1_ps(word));
   }
-  IDEM_PORTABLE void store(void* to) const { _mm256_storeu_si256(static_cast<__m256i*>(to), v); }
+  IDEM_PORTABLE void store(void* to) const {
+    _mm256_storeu_si256(static_cast<__m256i*>(to), *this);
+  }
 };
 
 struct Floats {
@@ -43,6 +48,7 @@ struct Floats {
   IDEM_PORTABLE static Floats load(const void* from) {
     return _mm256_loadu_ps(static_cast<const float*>(from));
   }
+  IDEM_PORTABLE static Floats broadcast(const float* from) { return Floats(*from); }
   IDEM_PORTABLE static Floats load_f16(const void* from) {
     return _mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i*>(from)));
   }
@@ -66,41 +72,40 @@ IDEM_PORTABLE Floats fused(Floats a, Floats b, Floats c) { return _mm256_fmadd_p
 IDEM_PORTABLE Floats select(Mask m, Floats a, Floats b) { return _mm256_blendv_ps(b.v, a.v, m.v); }
 IDEM_PORTABLE Floats larger(Floats a, Floats b) { return _mm256_max_ps(a.v, b.v); }
 
-IDEM_PORTABLE Ints operator+(Ints a, Ints b) { return _mm256_add_epi32(a.v, b.v); }
-IDEM_PORTABLE Ints operator-(Ints a, Ints b) { return _mm256_sub_epi32(a.v, b.v); }
-IDEM_PORTABLE Ints operator*(Ints a, Ints b) { return _mm256_mullo_epi32(a.v, b.v); }
-IDEM_PORTABLE Ints operator&(Ints a, Ints b) { return _mm256_and_si256(a.v, b.v); }
-IDEM_PORTABLE Ints operator|(Ints a, Ints b) { return _mm256_or_si256(a.v, b.v); }
-IDEM_PORTABLE Ints operator<<(Ints a, int n) { return _mm256_slli_epi32(a.v, n); }
-IDEM_PORTABLE Ints operator>>(Ints a, int n) { return _mm256_srli_epi32(a.v, n); }  // Shifts in 0.
-IDEM_PORTABLE Ints larger(Ints a, Ints b) { return _mm256_max_epi32(a.v, b.v); }
+IDEM_PORTABLE Ints operator+(Ints a, Ints b) { return _mm256_add_epi32(a, b); }
+IDEM_PORTABLE Ints operator-(Ints a, Ints b) { return _mm256_sub_epi32(a, b); }
+IDEM_PORTABLE Ints operator*(Ints a, Ints b) { return _mm256_mullo_epi32(a, b); }
+IDEM_PORTABLE Ints operator&(Ints a, Ints b) { return _mm256_and_si256(a, b); }
+IDEM_PORTABLE Ints operator|(Ints a, Ints b) { return _mm256_or_si256(a, b); }
+IDEM_PORTABLE Ints operator<<(Ints a, int n) { return _mm256_slli_epi32(a, n); }
+IDEM_PORTABLE Ints operator>>(Ints a, int n) { return _mm256_srli_epi32(a, n); }  // Shifts in 0.
+IDEM_PORTABLE Ints larger(Ints a, Ints b) { return _mm256_max_epi32(a, b); }
+
+// The even or the odd bytes, sign-extended.
+IDEM_PORTABLE Ints odd_bytes(Ints x) { return _mm256_srai_epi16(x, 8); }
+IDEM_PORTABLE Ints even_bytes(Ints x) { return odd_bytes(x << 8); }
 
 // These two wrap.
-IDEM_PORTABLE Ints add_shorts(Ints a, Ints b) { return _mm256_add_epi16(a.v, b.v); }
-IDEM_PORTABLE Ints multiply_shorts(Ints a, Ints b) { return _mm256_mullo_epi16(a.v, b.v); }
+IDEM_PORTABLE Ints add_shorts(Ints a, Ints b) { return _mm256_add_epi16(a, b); }
+IDEM_PORTABLE Ints multiply_shorts(Ints a, Ints b) { return _mm256_mullo_epi16(a, b); }
 
 // The sum of a lane's two products.
-IDEM_PORTABLE Ints dot_shorts(Ints a, Ints b) { return _mm256_madd_epi16(a.v, b.v); }
+IDEM_PORTABLE Ints dot_shorts(Ints a, Ints b) { return _mm256_madd_epi16(a, b); }
 // In each short, the sum of its two products of an unsigned byte and a signed one. It must fit.
-IDEM_PORTABLE Ints dot_byte_pairs(Ints u, Ints s) { return _mm256_maddubs_epi16(u.v, s.v); }
+IDEM_PORTABLE Ints dot_byte_pairs(Ints u, Ints s) { return _mm256_maddubs_epi16(u, s); }
 
 IDEM_PORTABLE Ints as_bits(Floats x) { return _mm256_castps_si256(x.v); }
-IDEM_PORTABLE Floats from_bits(Ints x) { return _mm256_castsi256_ps(x.v); }
-IDEM_PORTABLE Floats to_floats(Ints x) { return _mm256_cvtepi32_ps(x.v); }
+IDEM_PORTABLE Floats from_bits(Ints x) { return _mm256_castsi256_ps(x); }
+IDEM_PORTABLE Floats to_floats(Ints x) { return _mm256_cvtepi32_ps(x); }
 IDEM_PORTABLE Floats low_bits_as_exponent(Floats x) { return from_bits(as_bits(x) << 23); }
 // clang-format on
 
-// The sum of a lane's four products of signed bytes. Only `a` may hold -128.
-IDEM_PORTABLE Ints dot_signed_bytes(Ints a, Ints b) {
-  return dot_shorts(dot_byte_pairs(_mm256_abs_epi8(a.v), _mm256_sign_epi8(b.v, a.v)),
-                    Ints(0x10001));
-}
-
-// Has an accumulator computed here, in a register. Left alone, GCC regroups an unrolled integer sum
-// so that all its products are live at once, and spills them.
+// Has both computed by here, in registers. Left alone, GCC regroups an unrolled integer sum so that
+// all its products are live at once, and spills them. Two products and then two additions also
+// issue 8% faster on Zen 3 than one of each in turn.
 template <class Lanes>
-IDEM_PORTABLE void pin(Lanes& x) {
-  asm volatile("" : "+x"(x.v));
+IDEM_PORTABLE void pin(Lanes a, Lanes b) {
+  asm volatile("" : : "x"(a.v), "x"(b.v));
 }
 
 // Two of each lane's bytes, sign-extended to its two shorts.
@@ -108,27 +113,27 @@ IDEM_PORTABLE Ints widen_bytes(Ints x, int low, int high) {
   const int pick = low << 8 | high << 24;
   constexpr int kNext = 0x04040404;
   const __m128i picks = _mm_setr_epi32(pick, pick + kNext, pick + 2 * kNext, pick + 3 * kNext);
-  return _mm256_srai_epi16(_mm256_shuffle_epi8(x.v, _mm256_set_m128i(picks, picks)), 8);
+  return odd_bytes(_mm256_shuffle_epi8(x, _mm256_set_m128i(picks, picks)));
 }
 
 // Of the lanes of `a` followed by those of `b`: the even ones, the odd ones, and all as shorts.
 IDEM_PORTABLE Ints even_lanes(Ints a, Ints b) {
   const Floats mixed = _mm256_shuffle_ps(from_bits(a).v, from_bits(b).v, 0x88);
-  return _mm256_permute4x64_epi64(as_bits(mixed).v, 0xd8);
+  return _mm256_permute4x64_epi64(as_bits(mixed), 0xd8);
 }
 IDEM_PORTABLE Ints odd_lanes(Ints a, Ints b) {
   const Floats mixed = _mm256_shuffle_ps(from_bits(a).v, from_bits(b).v, 0xdd);
-  return _mm256_permute4x64_epi64(as_bits(mixed).v, 0xd8);
+  return _mm256_permute4x64_epi64(as_bits(mixed), 0xd8);
 }
 IDEM_PORTABLE Ints low_shorts(Ints a, Ints b) {
   const Ints low(0xffff);
-  return _mm256_permute4x64_epi64(_mm256_packus_epi32((a & low).v, (b & low).v), 0xd8);
+  return _mm256_permute4x64_epi64(_mm256_packus_epi32((a & low), (b & low)), 0xd8);
 }
 
 // The lanes of four vectors as signed bytes, which they must fit.
 IDEM_PORTABLE Ints to_bytes(const Ints* x) {
   const __m256i mixed =
-      _mm256_packs_epi16(_mm256_packs_epi32(x[0].v, x[1].v), _mm256_packs_epi32(x[2].v, x[3].v));
+      _mm256_packs_epi16(_mm256_packs_epi32(x[0], x[1]), _mm256_packs_epi32(x[2], x[3]));
   return _mm256_permutevar8x32_epi32(mixed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }
 
@@ -151,10 +156,10 @@ IDEM_PORTABLE void load_transposed(const std::byte* const* rows, std::size_t off
 // Combines the lower half of the lanes with the upper until one is left, and returns its bits.
 template <class Combine>
 IDEM_PORTABLE std::uint32_t fold_lanes(Ints x, Combine combine) {
-  x = combine(x, _mm256_permute2x128_si256(x.v, x.v, 1));
-  x = combine(x, _mm256_shuffle_epi32(x.v, 0x4e));
-  x = combine(x, _mm256_shuffle_epi32(x.v, 0xb1));
-  return _mm256_cvtsi256_si32(x.v);
+  x = combine(x, _mm256_permute2x128_si256(x, x, 1));
+  x = combine(x, _mm256_shuffle_epi32(x, 0x4e));
+  x = combine(x, _mm256_shuffle_epi32(x, 0xb1));
+  return _mm256_cvtsi256_si32(x);
 }
 
 }  // namespace idem::cpu::avx2

@@ -7,7 +7,8 @@ namespace idem::cpu::IDEM_ISA {
 
 std::size_t panel_bytes(DataType type, int columns);
 void pack(const PackJob& job);
-std::size_t prepared_bytes(Family family, int columns);
+InputForm input_form(DataType type);
+std::size_t prepared_bytes(InputForm form, int columns);
 void prepare(const InputJob& job);
 void multiply(const PanelJob& job);
 

@@ -73,14 +73,23 @@ IDEM_PORTABLE void quantise_chunk(const float* x, std::int8_t* codes, float* ste
   }
 }
 
-void encode(const float* x, Input<Family::kFlat>& out) {
+void encode(const float* x, Input<InputForm::kFlat>& out) {
   quantise_chunk<kSpan>(x, out.codes, out.steps);
   const GroupSums<kSpan> sums(out.codes);
   sums.store_starts(4, out.starts[0]);
   sums.store_starts(5, out.starts[1]);
 }
 
-void encode(const float* x, Input<Family::kNested>& out) {
+void encode(const float* x, Input<InputForm::kWideFlat>& out) {
+  std::int8_t codes[kChunk];
+  quantise_chunk<kSpan>(x, codes, out.steps);
+  for (int i = 0; i < kChunk; i += sizeof(Ints)) {
+    even_bytes(Ints::load(codes + i)).store(out.codes[0] + i / 2);
+    odd_bytes(Ints::load(codes + i)).store(out.codes[1] + i / 2);
+  }
+}
+
+void encode(const float* x, Input<InputForm::kNested>& out) {
   quantise_chunk<kChunk>(x, out.codes, &out.step);
   GroupSums<16>(out.codes).store_starts(6, out.starts);
   std::int16_t halves[kChunkSpans][2];
@@ -88,19 +97,19 @@ void encode(const float* x, Input<Family::kNested>& out) {
   for (int s = 0; s < kChunkSpans; ++s) out.span_sums[s] = halves[s][0] + halves[s][1];
 }
 
-template <Family kFamily>
+template <InputForm kForm>
 void prepare_row(const InputJob& job) {
   const float inverse_rms =
       job.norm == nullptr
           ? 1
           : arith::inverse_rms(sum_of_squares(job.x, job.columns), job.columns, job.epsilon);
-  auto* chunks = reinterpret_cast<Input<kFamily>*>(job.prepared) + job.token;
+  auto* chunks = reinterpret_cast<Input<kForm>*>(job.prepared) + job.token;
   for (int first = 0; first < job.columns; first += kChunk) {
-    Input<kFamily>& out = chunks[static_cast<std::size_t>(first / kChunk) * job.tokens];
-    if constexpr (kFamily == Family::kFloat) {
+    Input<kForm>& out = chunks[static_cast<std::size_t>(first / kChunk) * job.tokens];
+    if constexpr (kForm == InputForm::kFloat) {
       compute_chunk(job, first, inverse_rms, out.values);
     } else {
-      Input<Family::kFloat> chunk;
+      Input<InputForm::kFloat> chunk;
       compute_chunk(job, first, inverse_rms, chunk.values);
       encode(chunk.values, out);
     }
@@ -108,21 +117,26 @@ void prepare_row(const InputJob& job) {
 }
 
 template <class Visitor>
-auto with_family(Family family, const Visitor& visit) {
-  if (family == Family::kFloat) return visit.template operator()<Family::kFloat>();
-  if (family == Family::kFlat) return visit.template operator()<Family::kFlat>();
-  return visit.template operator()<Family::kNested>();
+auto with_form(InputForm form, const Visitor& visit) {
+  if (form == InputForm::kFloat) return visit.template operator()<InputForm::kFloat>();
+  if (form == InputForm::kFlat) return visit.template operator()<InputForm::kFlat>();
+  if (form == InputForm::kWideFlat) return visit.template operator()<InputForm::kWideFlat>();
+  return visit.template operator()<InputForm::kNested>();
 }
 
 }  // namespace
 
-std::size_t prepared_bytes(Family family, int columns) {
+InputForm input_form(DataType type) {
+  return with_block(type, []<class Block>() { return form_of<Block>(); });
+}
+
+std::size_t prepared_bytes(InputForm form, int columns) {
   return ceil_div(columns, kChunk) *
-         with_family(family, []<Family kFamily>() { return sizeof(Input<kFamily>); });
+         with_form(form, []<InputForm kForm>() { return sizeof(Input<kForm>); });
 }
 
 void prepare(const InputJob& job) {
-  with_family(job.family, [&]<Family kFamily>() { prepare_row<kFamily>(job); });
+  with_form(job.form, [&]<InputForm kForm>() { prepare_row<kForm>(job); });
 }
 
 }  // namespace idem::cpu::IDEM_ISA

@@ -35,11 +35,21 @@ IDEM_PORTABLE void with_count(int count, const Call& call) {
   call.template operator()<kMost>();
 }
 
-// A hint that never faults, so `offset` may lead anywhere.
-IDEM_PORTABLE void prefetch(const void* base, std::ptrdiff_t offset = 0) {
-  __builtin_prefetch(
-      reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + offset));
-}
+// A place to prefetch from. That is a hint and never faults, so it may be anywhere.
+struct Cursor {
+  std::uintptr_t address;
+
+  IDEM_PORTABLE explicit Cursor(const void* base, std::size_t offset = 0)
+      : address(reinterpret_cast<std::uintptr_t>(base) + offset) {}
+
+  template <int kBytes>
+  IDEM_PORTABLE void fetch(int advance = kBytes) {
+    IDEM_UNROLL for (int i = 0; i < kBytes; i += kCacheLine) {
+      __builtin_prefetch(reinterpret_cast<const void*>(address + i));
+    }
+    address += advance;
+  }
+};
 
 // These two touch no more than `count` floats, which is positive. Missing lanes read as zero.
 IDEM_PORTABLE Floats load_up_to(const float* from, int count) {

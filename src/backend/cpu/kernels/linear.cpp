@@ -9,18 +9,17 @@ using arith::kChunk;
 // How far weights are fetched ahead of their use: about twice what memory delivers in its latency.
 constexpr int kFetchDistance = 3072;
 
-// Fetches the weights that come next, a few lines at each step of a product. A burst would fill the
-// core's miss buffers and stall it, and then leave memory idle while it computes.
-template <int kBytes>
+// Fetches the weights and the inputs that come next, a few lines at each step of a product. A burst
+// would fill the core's miss buffers and stall it, and then leave memory idle while it computes.
+template <int kWeightBytes, int kInputBytes>
 struct Lookahead {
-  std::uintptr_t next;
-  std::uintptr_t stride;  // At most kBytes.
+  Cursor weights;
+  int stride;  // At most kWeightBytes.
+  Cursor inputs;
 
   IDEM_PORTABLE void fetch() {
-    IDEM_UNROLL for (int i = 0; i < kBytes; i += kCacheLine) {
-      prefetch(reinterpret_cast<const void*>(next), i);
-    }
-    next += stride;
+    weights.fetch<kWeightBytes>(stride);
+    inputs.fetch<kInputBytes>(kInputBytes);
   }
 };
 
@@ -40,10 +39,16 @@ class PanelProduct {
       const int blocks = smaller(kChunk, job_.columns - first) / Block::kWeights;
       const Packed<Block>* chunk = weights + first / Block::kWeights;
       const In* inputs = x + static_cast<std::size_t>(first / kChunk) * job_.prepared_tokens;
+      const Cursor next(chunk, kFetchDistance);
+      const bool is_last = first + kChunk >= job_.columns;
       if (job_.tokens <= Kernel::kMaxTokens) {
-        one_pass(chunk, blocks, inputs);
-      } else {
-        many_passes(chunk, blocks, inputs, first + kChunk >= job_.columns);
+        one_pass(chunk, blocks, inputs, next);
+      } else if (job_.tokens > Kernel::kMostPackedTokens) {
+        alignas(kCacheLine) typename Kernel::Unpacked unpacked[kChunk / Block::kWeights];
+        for (int b = 0; b < blocks; ++b) Kernel::unpack(chunk[b], unpacked[b]);
+        many_passes(unpacked, blocks, inputs, next, is_last);
+      } else if constexpr (Kernel::kMostPackedTokens > Kernel::kMaxTokens) {
+        many_passes(chunk, blocks, inputs, next, is_last);
       }
     }
     write_out();
@@ -51,49 +56,42 @@ class PanelProduct {
 
  private:
   using Kernel = Product<Block>;
-  using In = Input<Block::kFamily>;
+  using In = InputOf<Block>;
 
   // The packed bytes that one step of a product covers.
   static constexpr int kStepBytes = sizeof(Packed<Block>) * Kernel::kStep / Block::kWeights;
 
-  static std::uintptr_t ahead_of(const void* chunk) {
-    return reinterpret_cast<std::uintptr_t>(chunk) + kFetchDistance;
-  }
+  // Passes share the fetching of weights, and each fetches the inputs of the next.
+  using OnlyPass = Lookahead<kStepBytes, 0>;
+  using SharedPass =
+      Lookahead<kStepBytes / 2, sizeof(In) * Kernel::kMaxTokens * Kernel::kStep / kChunk>;
 
-  // Not inlined, so that each has all the registers.
-  template <int kTokens, class Weights, class Ahead>
-  [[gnu::noinline]] static std::uintptr_t pass(const Weights* weights, int blocks, const In* x,
-                                               Totals* totals, Ahead ahead) {
+  // Not inlined, so that each has all the registers. Returns how far weights have been fetched.
+  template <int kTokens, class Ahead, class Weights>
+  [[gnu::noinline]] static Cursor pass(const Weights* weights, int blocks, const In* x,
+                                       Totals* totals, Cursor next, int stride) {
+    Ahead ahead{next, stride, Cursor(x + kTokens)};
     Kernel::template add<kTokens>(weights, blocks, x, totals, ahead);
-    return ahead.next;
+    return ahead.weights;
   }
 
-  void one_pass(const Packed<Block>* chunk, int blocks, const In* x) {
+  void one_pass(const Packed<Block>* chunk, int blocks, const In* x, Cursor next) {
     with_count<Kernel::kMaxTokens>(job_.tokens, [&]<int kTokens>() {
-      pass<kTokens>(chunk, blocks, x, totals_, Lookahead<kStepBytes>{ahead_of(chunk), kStepBytes});
+      pass<kTokens, OnlyPass>(chunk, blocks, x, totals_, next, kStepBytes);
     });
   }
 
-  void many_passes(const Packed<Block>* chunk, int blocks, const In* x, bool is_last) {
-    using Unpacked = typename Kernel::Unpacked;
-    Unpacked unpacked[kChunk / Block::kWeights];
-    const Unpacked* weights = unpacked;
-    if constexpr (std::is_same_v<Unpacked, Packed<Block>>) {
-      weights = chunk;
-    } else {
-      for (int b = 0; b < blocks; ++b) Kernel::unpack(chunk[b], unpacked[b]);
-    }
-    const int passes = ceil_div(job_.tokens, Kernel::kMaxTokens);
-    Lookahead<kStepBytes / 2> ahead{ahead_of(chunk),
-                                    static_cast<std::uintptr_t>(ceil_div(kStepBytes, passes))};
+  template <class Weights>
+  void many_passes(const Weights* weights, int blocks, const In* x, Cursor next, bool is_last) {
+    const int stride = ceil_div(kStepBytes, ceil_div(job_.tokens, Kernel::kMaxTokens));
     for (int t = 0; t < job_.tokens;) {
       // The last two passes share their tokens evenly, since a pass with very few is slow.
       const int left = job_.tokens - t;
       const int tokens =
           left > Kernel::kMaxTokens ? smaller(Kernel::kMaxTokens, ceil_div(left, 2)) : left;
-      for (int i = 0; is_last && i < tokens; ++i) prefetch(out_row(t + i));
+      for (int i = 0; is_last && i < tokens; ++i) __builtin_prefetch(out_row(t + i));
       with_count<Kernel::kMaxTokens>(tokens, [&]<int kTokens>() {
-        ahead.next = pass<kTokens>(weights, blocks, x + t, totals_ + t, ahead);
+        next = pass<kTokens, SharedPass>(weights, blocks, x + t, totals_ + t, next, stride);
       });
       t += tokens;
     }

@@ -130,12 +130,11 @@ void pack_panel(const PackJob& job) {
   auto* out = reinterpret_cast<Packed<Block>*>(job.panel);
 
   constexpr int kStep = Block::kFamily == Family::kFloat ? 16 / sizeof(Block) : 1;
+  Cursor next_panel(job.from,
+                    kPanelRows * row_bytes);  // Hardware follows so many short rows poorly.
   int b = 0;
   for (; b + kStep <= blocks; b += kStep) {
-    // The hardware follows so many short rows poorly, so fetch the next panel's in order.
-    for (std::size_t i = 0; i < kStep * sizeof *out; i += kCacheLine) {
-      prefetch(job.from, kPanelRows * row_bytes + b * sizeof *out + i);
-    }
+    next_panel.fetch<kStep * sizeof(Packed<Block>)>();
     if constexpr (Block::kFamily == Family::kFloat) {
       pack_columns(rows, b * sizeof(Block), out + b);
     } else {

@@ -1,25 +1,12 @@
 // The inner loops of linear layers. Product<Block>::add adds the partial sums of one chunk of a
 // panel to the totals of kTokens tokens. It reads the chunk as it is packed, or as unpack() has
-// spread it out, which pays when more tokens follow.
+// spread it out, which pays when more tokens follow. It calls ahead.fetch() for each kStep weights.
 #pragma once
 
 #include "backend/cpu/kernels/input.h"
+#include "backend/cpu/kernels/tile.h"
 
 namespace idem::cpu::IDEM_ISA {
-
-// Sums for each token and each vector of a panel.
-template <class Lanes, int kTokens>
-struct Tile {
-  Lanes at[kTokens][kPanelVectors];
-
-  IDEM_PORTABLE void clear() {
-    IDEM_UNROLL for (auto& token : at) {
-      IDEM_UNROLL for (Lanes& sum : token) sum = Lanes(0);
-    }
-  }
-};
-
-using Totals = Floats[kPanelVectors];
 
 // Adds quads [first, first + kQuads) of a span, times each token's, to sums held as shorts.
 template <int kQuads, int kBits, class In, int kTokens>
@@ -29,19 +16,15 @@ IDEM_PORTABLE void add_quads(const Span<kBits>& codes, int span, int first, cons
     const Ints weights[] = {codes.quad(q, 0), codes.quad(q, 1)};
     IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
       const Ints quad = Ints::broadcast(x[t].codes + span * kSpan + 4 * q);
-      IDEM_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-        sums.at[t][v] = add_shorts(sums.at[t][v], dot_byte_pairs(weights[v], quad));
-        pin(sums.at[t][v]);
-      }
+      sums.add_shorts(t, dot_byte_pairs(weights[0], quad), dot_byte_pairs(weights[1], quad));
     }
   }
 }
 
 template <int kBits>
-IDEM_PORTABLE void unpack_span(const Span<kBits>& from, Span<8>& to) {
+IDEM_PORTABLE void unpack_span(const Span<kBits>& from, Span<8>& __restrict to) {
   IDEM_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-    const Span<kBits> words = from;
-    IDEM_UNROLL for (int q = 0; q < kSpanQuads; ++q) to.words[q][v] = words.quad(q, v);
+    IDEM_UNROLL for (int q = 0; q < kSpanQuads; ++q) to.words[q][v] = from.quad(q, v);
   }
 }
 
@@ -52,7 +35,8 @@ template <class Block>
   requires(Block::kFamily == Family::kFloat)
 struct Product<Block> {
   static constexpr int kMaxTokens = 6;
-  static constexpr int kStep = 8;  // Weights for each fetch.
+  static constexpr int kStep = 8;
+  static constexpr int kMostPackedTokens = std::is_same_v<Block, F32> ? kMaxPanelTokens : 48;
   using Unpacked = Column<F32>;
 
   IDEM_PORTABLE static void unpack(const Packed<Block>& from, Unpacked& to) {
@@ -60,17 +44,13 @@ struct Product<Block> {
   }
 
   template <int kTokens, class Weights, class Ahead>
-  IDEM_PORTABLE static void add(const Weights* columns, int count, const Input<Family::kFloat>* x,
+  IDEM_PORTABLE static void add(const Weights* columns, int count, const InputOf<Block>* x,
                                 Totals* totals, Ahead& ahead) {
     Tile<Floats, kTokens> sums;
-    sums.clear();
     const auto add_column = [&](int i) __attribute__((always_inline)) {
       const Floats weights[] = {columns[i].get(0), columns[i].get(1)};
       IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
-        IDEM_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-          sums.at[t][v] = fused(weights[v], Floats(x[t].values[i]), sums.at[t][v]);
-          pin(sums.at[t][v]);
-        }
+        sums.add_products(t, weights, Floats(x[t].values[i]));
       }
     };
     int first = 0;
@@ -79,73 +59,89 @@ struct Product<Block> {
       IDEM_UNROLL for (int i = 0; i < kStep; ++i) add_column(first + i);
     }
     for (; first < count; ++first) add_column(first);
-    IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
-      IDEM_UNROLL for (int v = 0; v < kPanelVectors; ++v) totals[t][v] =
-          totals[t][v] + sums.at[t][v];
-    }
+    sums.add_to(totals);
   }
+};
+
+// A block of eight-bit codes as shorts: the even ones of each quad, and the odd.
+struct WideBlock {
+  Ints pairs[kSpanQuads][2][kPanelVectors];
+  Column<F16> scale;
 };
 
 template <class Block>
   requires(Block::kFamily == Family::kFlat)
 struct Product<Block> {
   static constexpr int kMaxTokens = 4;
+  static constexpr int kMostPackedTokens = kMaxTokens;
   static constexpr int kStep = kSpan;
-  using Unpacked = FlatBlock<8>;
+  static constexpr bool kIsWide = form_of<Block>() == InputForm::kWideFlat;
+  using Unpacked = std::conditional_t<kIsWide, WideBlock, FlatBlock<8>>;
 
-  IDEM_PORTABLE static void unpack(const Packed<Block>& from, Unpacked& to) {
-    unpack_span(from.codes, to.codes);
+  IDEM_PORTABLE static void unpack(const Packed<Block>& from, Unpacked& __restrict to) {
+    if constexpr (kIsWide) {
+      IDEM_UNROLL for (int q = 0; q < kSpanQuads; ++q) {
+        IDEM_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
+          to.pairs[q][0][v] = pair(from, q, 0, v);
+          to.pairs[q][1][v] = pair(from, q, 1, v);
+        }
+      }
+    } else {
+      unpack_span(from.codes, to.codes);
+    }
     to.scale = from.scale;
   }
 
   template <int kTokens, class Weights, class Ahead>
-  IDEM_PORTABLE static void add(const Weights* blocks, int count, const Input<Family::kFlat>* x,
+  IDEM_PORTABLE static void add(const Weights* blocks, int count, const InputOf<Block>* x,
                                 Totals* totals, Ahead& ahead) {
-    Tile<Floats, kTokens> sums;
-    sums.clear();
+    Ints dots[kChunkSpans][kTokens][kPanelVectors];
     for (int b = 0; b < count; ++b) {
       ahead.fetch();
-      const Tile<Ints, kTokens> dots = dots_of<kTokens>(blocks[b].codes, b, x);
+      Tile<Ints, kTokens> block;
+      multiply_block(blocks[b], b, x, block);
+      block.store(dots[b]);
+    }
+    Tile<Floats, kTokens> sums;
+    for (int b = 0; b < count; ++b) {
       const Floats scales[] = {blocks[b].scale.get(0), blocks[b].scale.get(1)};
       IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
-        IDEM_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-          sums.at[t][v] =
-              fused(to_floats(dots.at[t][v]) * scales[v], Floats(x[t].steps[b]), sums.at[t][v]);
-        }
+        const auto scaled = [&](int v) {
+          return to_floats(kIsWide ? dots[b][t][v] : dot_shorts(each_short(1), dots[b][t][v])) *
+                 scales[v];
+        };
+        sums.add_products(t, {scaled(0), scaled(1)}, Floats(x[t].steps[b]));
       }
     }
-    IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
-      IDEM_UNROLL for (int v = 0; v < kPanelVectors; ++v) totals[t][v] =
-          totals[t][v] + sums.at[t][v];
-    }
+    sums.add_to(totals);
   }
 
  private:
-  template <int kTokens, int kBits>
-  IDEM_PORTABLE static Tile<Ints, kTokens> dots_of(const Span<kBits>& codes, int span,
-                                                   const Input<Family::kFlat>* x) {
-    Tile<Ints, kTokens> dots;
-    if constexpr (Block::kBits == 8) {
-      dots.clear();
-      IDEM_UNROLL for (int q = 0; q < kSpanQuads; ++q) {
+  IDEM_PORTABLE static Ints pair(const WideBlock& block, int q, int odd, int v) {
+    return block.pairs[q][odd][v];
+  }
+  IDEM_PORTABLE static Ints pair(const FlatBlock<8>& block, int q, int odd, int v) {
+    return odd == 1 ? odd_bytes(block.codes.quad(q, v)) : even_bytes(block.codes.quad(q, v));
+  }
+
+  // The sums are whole lanes if the codes are wide, and otherwise shorts.
+  template <class Weights, int kTokens>
+  IDEM_PORTABLE static void multiply_block(const Weights& block, int span, const InputOf<Block>* x,
+                                           Tile<Ints, kTokens>& dots) {
+    if constexpr (kIsWide) {
+      IDEM_UNROLL for (int i = 0; i < 2 * kSpanQuads; ++i) {
+        const Ints weights[] = {pair(block, i / 2, i % 2, 0), pair(block, i / 2, i % 2, 1)};
         IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
-          const Ints quad = Ints::broadcast(x[t].codes + span * kSpan + 4 * q);
-          IDEM_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-            dots.at[t][v] = dots.at[t][v] + dot_signed_bytes(codes.quad(q, v), quad);
-            pin(dots.at[t][v]);
-          }
+          const std::int16_t* codes = x[t].codes[i % 2] + span * kSpan / 2 + i / 2 * 2;
+          dots.add_products(t, weights, Ints::broadcast(codes));
         }
       }
     } else {
       IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
         dots.at[t][0] = dots.at[t][1] = Ints::broadcast(&x[t].starts[Block::kBits - 4][span]);
       }
-      add_quads<kSpanQuads>(codes, span, 0, x, dots);
-      IDEM_UNROLL for (auto& token : dots.at) {
-        IDEM_UNROLL for (Ints& dot : token) dot = dot_shorts(dot, each_short(1));
-      }
+      add_quads<kSpanQuads>(block.codes, span, 0, x, dots);
     }
-    return dots;
   }
 };
 
@@ -153,6 +149,7 @@ template <class Block>
   requires(Block::kFamily == Family::kNested)
 struct Product<Block> {
   static constexpr int kMaxTokens = 4;
+  static constexpr int kMostPackedTokens = kMaxTokens;
   static constexpr int kStep = kSpan;
 
   struct Unpacked {
@@ -166,25 +163,24 @@ struct Product<Block> {
   }
 
   template <int kTokens, class Weights, class Ahead>
-  IDEM_PORTABLE static void add(const Weights* block, int /*count*/,
-                                const Input<Family::kNested>* x, Totals* totals, Ahead& ahead) {
+  IDEM_PORTABLE static void add(const Weights* block, int /*count*/, const InputOf<Block>* x,
+                                Totals* totals, Ahead& ahead) {
     if constexpr (std::is_same_v<Weights, Unpacked>) {
-      add<kTokens>(block->spans, block->scales, x, totals, ahead);
+      add_spans<kTokens>(block->spans, block->scales, x, totals, ahead);
     } else {
       NestedScales<Block> scales;
       block->decode(scales);
-      add<kTokens>(block->spans, scales, x, totals, ahead);
+      add_spans<kTokens>(block->spans, scales, x, totals, ahead);
     }
   }
 
  private:
   template <int kTokens, int kBits, class Ahead>
-  IDEM_PORTABLE static void add(const Span<kBits>* spans, const NestedScales<Block>& scales,
-                                const Input<Family::kNested>* x, Totals* totals, Ahead& ahead) {
+  IDEM_PORTABLE static void add_spans(const Span<kBits>* spans, const NestedScales<Block>& scales,
+                                      const InputOf<Block>* x, Totals* totals, Ahead& ahead) {
     constexpr int kSpanGroups = kSpan / Block::kGroup;
     constexpr int kGroupQuads = Block::kGroup / 4;
-    Tile<Ints, kTokens> dots;
-    dots.clear();
+    Ints groups[NestedScales<Block>::kGroups][kTokens][kPanelVectors];
 #pragma GCC unroll 1
     for (int s = 0; s < kChunkSpans; ++s) {
       ahead.fetch();
@@ -192,28 +188,29 @@ struct Product<Block> {
         const int g = s * kSpanGroups + i;
         Tile<Ints, kTokens> sums;
         IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
-          sums.at[t][0] = sums.at[t][1] =
-              Block::kHasMins ? Ints(0) : Ints::broadcast(&x[t].starts[g]);
+          if (!Block::kHasMins) sums.at[t][0] = sums.at[t][1] = Ints::broadcast(&x[t].starts[g]);
         }
         add_quads<kGroupQuads>(spans[s], s, i * kGroupQuads, x, sums);
-        IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
-          IDEM_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-            dots.at[t][v] = dots.at[t][v] + dot_shorts(sums.at[t][v], scales.group_scales[g][v]);
-          }
-        }
+        sums.store(groups[g]);
+      }
+    }
+    Tile<Ints, kTokens> dots;
+    IDEM_UNROLL for (int g = 0; g < NestedScales<Block>::kGroups; ++g) {
+      IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
+        dots.add(t, dot_shorts(scales.group_scales[g][0], groups[g][t][0]),
+                 dot_shorts(scales.group_scales[g][1], groups[g][t][1]));
+      }
+    }
+    Tile<Ints, kTokens> mins;
+    IDEM_UNROLL for (int p = 0; p < (Block::kHasMins ? kChunkSpans / 2 : 0); ++p) {
+      IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
+        mins.add_products(t, scales.group_mins[p], Ints::broadcast(x[t].span_sums + 2 * p));
       }
     }
     IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
       IDEM_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-        Floats offset(0.0F);
-        if constexpr (Block::kHasMins) {
-          Ints mins(0);
-          IDEM_UNROLL for (int p = 0; p < kChunkSpans / 2; ++p) {
-            mins =
-                mins + dot_shorts(scales.group_mins[p][v], Ints::broadcast(x[t].span_sums + 2 * p));
-          }
-          offset = to_floats(mins) * scales.negated_min_scale[v];
-        }
+        const Floats offset =
+            Block::kHasMins ? to_floats(mins.at[t][v]) * scales.negated_min_scale[v] : Floats(0);
         const Floats sum = fused(to_floats(dots.at[t][v]), scales.scale[v], offset);
         totals[t][v] = totals[t][v] + sum * Floats(x[t].step);
       }
