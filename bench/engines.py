@@ -99,8 +99,12 @@ class LlamaCpp:
     def rate(self, model: Path, work: Work) -> float:
         sizes = ["-npp", max(work.prompt, 1), "-npl", max(work.streams, 1)]
         sizes += ["-ntg", work.steps if work.streams else 1, "--output-format", "jsonl"]
-        result = json.loads(peer.run(*self._command("llama-batched-bench", model, work, *sizes)))
-        return float(result["speed_tg" if work.streams else "speed_pp"])
+        command = self._command("llama-batched-bench", model, work, *sizes)
+        # It prints from a thread that it does not wait for, so now and then its result is lost.
+        for _ in range(10):
+            if line := peer.run(*command):
+                return float(json.loads(line)["speed_tg" if work.streams else "speed_pp"])
+        raise RuntimeError(f"{' '.join(command)} printed nothing; expected a line of JSON")
 
     def serve(self, model: Path, work: Work) -> AbstractContextManager[Server]:
         port = free_port()
