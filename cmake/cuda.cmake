@@ -9,7 +9,7 @@ if(NOT CMAKE_CUDA_COMPILER)
 endif()
 
 # Later GPUs compile the PTX of the last when they first start.
-set(CMAKE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "The GPUs to build for")
+set(CMAKE_CUDA_ARCHITECTURES 80-real 90a-real 90-virtual)
 set(CMAKE_CUDA_STANDARD 20)
 enable_language(CUDA)
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # CMake knows this only from 3.25.2.

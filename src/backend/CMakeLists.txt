@@ -7,3 +7,7 @@ idem_test(backend SOURCES ops_test.cpp reference/reference_test.cpp LINKS idem_b
 
 add_subdirectory(cuda)
 idem_test(cuda_emulated SOURCES ops_test.cpp LINKS idem_cuda_emulator)
+if(IDEM_TESTS)
+  add_test(NAME cuda_emulated_hopper COMMAND cuda_emulated_test --gtest_filter=*Linear*)
+  set_tests_properties(cuda_emulated_hopper PROPERTIES ENVIRONMENT IDEM_EMULATE_HOPPER=1)
+endif()

@@ -62,7 +62,7 @@ TEST_P(Ops, LinearOfEveryType) {
 
 TEST_P(Ops, LinearWithLongRows) {
   for (const DataType type : kDataTypes) {
-    for (const int tokens : {1, 11, 40}) {
+    for (const int tokens : {1, 11, 130}) {
       LinearCase c = any_linear({{type, between(1, 40)}}, tokens, 1024);
       c.columns += 9216;
       expect_reference_bits(c);
@@ -82,7 +82,7 @@ TEST_P(Ops, LinearOfMixedTypesSharingAnInput) {
     for (auto& matrix : matrices) {
       matrix = {kDataTypes[between(0, kDataTypes.size() - 1)], between(1, 140)};
     }
-    expect_reference_bits(any_linear(matrices, any_of({1, 6, 20, 45}), 800));
+    expect_reference_bits(any_linear(matrices, any_of({1, 6, 20, 45, 260}), 800));
   }
 }
 

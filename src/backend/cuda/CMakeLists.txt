@@ -1,5 +1,5 @@
-set(kernels attention.cu inputs.cu linear.cu linear_narrow.cu linear_wide.cu logits.cu rows.cu
-            weights.cu)
+set(kernels attention.cu inputs.cu linear.cu linear_hopper.cu linear_narrow.cu linear_wide.cu
+            logits.cu rows.cu weights.cu)
 set(host cuda.cpp step.cpp)
 
 if(IDEM_CUDA AND CMAKE_CUDA_COMPILER)

@@ -116,52 +116,41 @@ template <class Block>
 class NestedScales {
  public:
   IDEM_DEVICE explicit NestedScales(const WeightTile<Block>& tile) {
-    const int g = lane_index() / 4;
-    if constexpr (Block::kHasMins) {
-      const uint2 pairs = tile.scales[g];
-      const uint2 mins = tile.group_mins[g][lane_index() % 2];
-      const bool meets_high_bytes = lane_index() % 4 < 2;
-      high_mins_ = meets_high_bytes ? mins : uint2{};
-      low_mins_ = meets_high_bytes ? uint2{} : mins;
+    const auto pairs = tile.scales[lane_index() / 4];
 #pragma unroll
-      for (int side = 0; side < 2; ++side) {
+    for (int side = 0; side < 2; ++side) {
+      if constexpr (Block::kHasMins) {
         scales_[side] = scale_of<Block>(pairs.x, side);
         min_scales_[side] = -scale_of<Block>(pairs.y, side);
+      } else {
+        scales_[side] = scale_of<Block>(pairs, side);
       }
-    } else {
-#pragma unroll
-      for (int side = 0; side < 2; ++side) scales_[side] = scale_of<Block>(tile.scales[g], side);
     }
   }
 
-  template <class Emit>
-  IDEM_DEVICE void finish(const int (&dots)[4], const InputTile& input, Emit emit) const {
-    float offsets[4] = {};
-    if constexpr (Block::kHasMins) {
-      const std::uint32_t sums = input.nested.sums[lane_index()];
-      int high[4] = {};
-      int low[4] = {kRounderBits, kRounderBits, kRounderBits, kRounderBits};
-      multiply_add(high, high_mins_.x, high_mins_.y, sums);
-      multiply_add(low, low_mins_.x, low_mins_.y, sums);
-#pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        offsets[i] = scale_rounded(128 * high[i] + low[i], min_scales_[i / 2]);
-      }
-    }
+  // Element `i` of C. The sum of the mins comes added to kRounderBits.
+  IDEM_DEVICE float partial(int dot, int biased_mins, const InputTile& input, int i) const {
+    const float offset = Block::kHasMins ? scale_rounded(biased_mins, min_scales_[i / 2]) : 0;
     const uint2 steps = reinterpret_cast<const uint2*>(input.nested.steps)[lane_index() % 4];
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      emit(i, fused(static_cast<float>(dots[i]), scales_[i / 2], offsets[i]) *
-                  float_from(i % 2 == 0 ? steps.x : steps.y));
-    }
+    return fused(static_cast<float>(dot), scales_[i / 2], offset) *
+           float_from(i % 2 == 0 ? steps.x : steps.y);
   }
 
  private:
   float scales_[2] = {};
   float min_scales_[2] = {};
-  uint2 high_mins_{};
-  uint2 low_mins_{};
 };
+
+// Adds each row's mins times each token's sums of codes to `biased`.
+IDEM_DEVICE void multiply_mins(uint2 mins, const InputTile& input, int (&biased)[4]) {
+  const std::uint32_t sums = input.nested.sums[lane_index() / 4].words[lane_index() % 4];
+  const bool meets_high_bytes = lane_index() % 4 < 2;
+  int high[4] = {};
+  multiply_add(high, meets_high_bytes ? mins.x : 0, meets_high_bytes ? mins.y : 0, sums);
+  multiply_add(biased, meets_high_bytes ? 0 : mins.x, meets_high_bytes ? 0 : mins.y, sums);
+#pragma unroll
+  for (int i = 0; i < 4; ++i) biased[i] += 128 * high[i];
+}
 
 template <class Block, int kM, int kN, class Emit>
   requires(Block::kFamily == Family::kNested)
@@ -203,9 +192,17 @@ IDEM_DEVICE void multiply_chunk(const Operands<Block, kM, kN>& x, Emit emit) {
 #pragma unroll
   for (int m = 0; m < kM; ++m) {
     const NestedScales<Block> scales(*x.weights[m]);
+    [[maybe_unused]] uint2 mins;
+    if constexpr (Block::kHasMins)
+      mins = x.weights[m]->group_mins[lane_index() / 4][lane_index() % 2];
 #pragma unroll
     for (int n = 0; n < kN; ++n) {
-      scales.finish(sums[m][n], x.inputs[n], [&](int i, float partial) { emit(m, n, i, partial); });
+      int biased_mins[4] = {kRounderBits, kRounderBits, kRounderBits, kRounderBits};
+      if constexpr (Block::kHasMins) multiply_mins(mins, x.inputs[n], biased_mins);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        emit(m, n, i, scales.partial(sums[m][n][i], biased_mins[i], x.inputs[n], i));
+      }
     }
   }
 }

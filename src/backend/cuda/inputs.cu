@@ -61,32 +61,41 @@ IDEM_DEVICE void load_values(const float* row, int first, int width, float (&val
   }
 }
 
-template <Family kFamily>
+template <InputForm kForm>
 IDEM_DEVICE void quantise(const float (&values)[8], int token, InputTile& tile) {
   const int group = lane_index() / 4;
   const int t = lane_index() % 4;
-  const arith::Quantiser quantiser(largest_magnitude<(kFamily == Family::kFlat ? 4 : 32)>(values),
+  const arith::Quantiser quantiser(largest_magnitude<(kForm == InputForm::kFlat ? 4 : 32)>(values),
                                    arith::kActivationLimit);
   int codes[8];
   std::uint32_t sum = 0;  // Unsigned, since the codes of a spoilt block are garbage.
 #pragma unroll
   for (int i = 0; i < 8; ++i) sum += codes[i] = quantiser.code(values[i]);
-  reinterpret_cast<uint2*>(&tile.codes[group / 2][4 * token + t])[group % 2] = {
-      pack_bytes(codes[0], codes[1], codes[2], codes[3]),
-      pack_bytes(codes[4], codes[5], codes[6], codes[7])};
-  if constexpr (kFamily == Family::kFlat) {
+  const uint2 words{pack_bytes(codes[0], codes[1], codes[2], codes[3]),
+                    pack_bytes(codes[4], codes[5], codes[6], codes[7])};
+  if constexpr (kForm == InputForm::kWarpgroup) {
+    tile.columns[2 * group][token].words[t] = words.x;
+    tile.columns[2 * group + 1][token].words[t] = words.y;
+  } else {
+    reinterpret_cast<uint2*>(&tile.codes[group / 2][4 * token + t])[group % 2] = words;
+  }
+  if constexpr (kForm == InputForm::kFlat) {
     if (t == 0) tile.steps[group / 2][token / 2][group % 2][token % 2] = quantiser.step;
   } else {
     sum = sum_across<4>(sum);
-    auto* sums = reinterpret_cast<std::uint8_t*>(&tile.nested.sums[4 * token]);
-    if (t < 2) sums[8 * t + group] = t == 0 ? sum >> 7 : sum & 127;
+    Quad* sums = &tile.nested.sums[token];
+    if constexpr (kForm == InputForm::kWarpgroup) {
+      if (t == 0) reinterpret_cast<std::uint16_t*>(sums)[group] = sum;
+    } else if (t < 2) {
+      reinterpret_cast<std::uint8_t*>(sums)[8 * t + group] = t == 0 ? sum >> 7 : sum & 127;
+    }
     if (lane_index() == 0) tile.nested.steps[token] = quantiser.step;
   }
 }
 
-template <Family kFamily>
+template <InputForm kForm>
 __global__ void __launch_bounds__(kThreads) input_kernel(InputArguments a) {
-  constexpr bool kAligned = kFamily != Family::kFloat;
+  constexpr bool kAligned = kForm != InputForm::kFloat;
   const int token = static_cast<int>(blockIdx.x);
   const int chunk = static_cast<int>(blockIdx.y) * kWarps + warp_index();
   const std::size_t row = static_cast<std::size_t>(token) * a.width;
@@ -106,31 +115,32 @@ __global__ void __launch_bounds__(kThreads) input_kernel(InputArguments a) {
     for (int i = 0; i < 8; ++i) values[i] = arith::silu(factors[i]) * values[i];
   }
   if (chunk >= a.chunks) return;
-  if constexpr (kFamily == Family::kFloat) {
+  if constexpr (kForm == InputForm::kFloat) {
     float* out = reinterpret_cast<float*>(a.out) +
                  (static_cast<std::size_t>(token) * a.chunks + chunk) * kChunk;
 #pragma unroll
     for (int i = 0; i < 8; ++i) out[column_of(i)] = values[i];
   } else {
     auto* tiles = reinterpret_cast<InputTile*>(a.out) + chunk * a.token_tiles;
-    quantise<kFamily>(values, token % kTileTokens, tiles[token / kTileTokens]);
+    quantise<kForm>(values, token % kTileTokens, tiles[token / kTileTokens]);
   }
 }
 
 }  // namespace
 
 PreparedInput prepare_input(Stream& stream, Scratch& scratch, const LinearInput& input,
-                            Family family, int padding) {
+                            InputForm form, int padding) {
   const int chunks = ceil_div(input.x.width, kChunk);
   const int padded = round_up(input.x.count, padding);
   const int token_tiles = ceil_div(padded, kTileTokens);
   const std::size_t chunk_bytes =
-      family == Family::kFloat ? sizeof(float) * kChunk * padded : sizeof(InputTile) * token_tiles;
+      form == InputForm::kFloat ? sizeof(float) * kChunk * padded : sizeof(InputTile) * token_tiles;
   auto* out = scratch.reserve<std::byte>(chunk_bytes * chunks);
-  const auto kernel = family == Family::kFloat  ? input_kernel<Family::kFloat>
-                      : family == Family::kFlat ? input_kernel<Family::kFlat>
-                                                : input_kernel<Family::kNested>;
-  stream.launch(kernel, {{input.x.count, ceil_div(chunks, kWarps)}, kThreads},
+  constexpr std::array kKernels{input_kernel<InputForm::kFloat>, input_kernel<InputForm::kFlat>,
+                                input_kernel<InputForm::kNested>,
+                                input_kernel<InputForm::kWarpgroup>};
+  stream.launch(kKernels[static_cast<int>(form)],
+                {{input.x.count, ceil_div(chunks, kWarps)}, kThreads},
                 InputArguments{input.x.data, input.norm, input.gate, out, input.x.width, chunks,
                                token_tiles, input.epsilon});
   return {out, input.x.count, token_tiles, chunks};

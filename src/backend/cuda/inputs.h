@@ -6,6 +6,9 @@
 
 namespace idem::cuda {
 
+// One for each family of weights, and the nested one as Hopper's warpgroups read it.
+enum class InputForm : std::uint8_t { kFloat, kFlat, kNested, kWarpgroup };
+
 struct PreparedInput {
   const std::byte* data;  // InputTiles, or for unquantised weights [token][chunk] of 256 floats.
   int tokens;
@@ -15,6 +18,6 @@ struct PreparedInput {
 
 // Leaves room for kernels that read `padding` tokens at a time.
 PreparedInput prepare_input(Stream& stream, Scratch& scratch, const LinearInput& input,
-                            Family family, int padding);
+                            InputForm form, int padding);
 
 }  // namespace idem::cuda

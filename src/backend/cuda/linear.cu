@@ -14,14 +14,17 @@ const DeviceWeights& weights_of(const Projection& projection) {
 LinearKernel choose_kernel(const Limits& limits, Family family, int rows, int tokens) {
   const LinearKernel narrow = narrow_kernel(family, tokens);
   if (family == Family::kFloat || tokens <= narrow.tokens) return narrow;
+  const LinearKernel wide =
+      family == Family::kNested && limits.capability == 90 ? hopper_kernel() : wide_kernel(family);
+  if (wide.shared_bytes > limits.shared_bytes) return narrow;
+  if (tokens > wide.tokens) return wide;
   // The wide kernel is the faster by about this much, but may leave much of the GPU idle.
   constexpr int kAdvantage = 3;
-  const LinearKernel wide = wide_kernel(family);
-  const int blocks = ceil_div(rows, wide.rows) * ceil_div(tokens, wide.tokens);
+  const int blocks = ceil_div(rows, wide.rows);
   const auto wide_cost =
       static_cast<std::int64_t>(round_up(blocks, limits.multiprocessors)) * wide.rows * wide.tokens;
   const auto narrow_cost = std::int64_t{kAdvantage} * rows * round_up(tokens, narrow.tokens);
-  return wide.shared_bytes <= limits.shared_bytes && wide_cost < narrow_cost ? wide : narrow;
+  return wide_cost < narrow_cost ? wide : narrow;
 }
 
 void project(Context& context, const LinearInput& input, Family family,
@@ -30,7 +33,7 @@ void project(Context& context, const LinearInput& input, Family family,
   for (const Projection& projection : projections) rows += projection.out.width;
   const LinearKernel kernel = choose_kernel(context.stream.limits(), family, rows, input.x.count);
   const PreparedInput prepared =
-      prepare_input(context.stream, context.scratch, input, family, kernel.tokens);
+      prepare_input(context.stream, context.scratch, input, kernel.form, kernel.tokens);
 
   LinearArguments a{.input = prepared.data,
                     .tokens = prepared.tokens,

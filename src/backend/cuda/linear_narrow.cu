@@ -134,12 +134,17 @@ template <int kN>
 LinearKernel quantised(Family family) {
   return {family == Family::kFlat ? quantised_kernel<FlatBlocks, kN>
                                   : quantised_kernel<NestedBlocks, kN>,
-          kTileRows, kN * kTileTokens, kThreads, shared_bytes(4 * kN)};
+          family == Family::kFlat ? InputForm::kFlat : InputForm::kNested,
+          kTileRows,
+          kN * kTileTokens,
+          kThreads,
+          shared_bytes(4 * kN)};
 }
 
 template <int kTokens>
 LinearKernel unquantised() {
-  return {float_kernel<kTokens>, kLanes, kTokens, kThreads, shared_bytes(kTokens)};
+  return {float_kernel<kTokens>, InputForm::kFloat, kLanes, kTokens, kThreads,
+          shared_bytes(kTokens)};
 }
 
 }  // namespace

@@ -99,6 +99,7 @@ using NestedBlocks = BlockList<Q4_K, Q6_K>;
 // A kernel, and the part of the output that each of its blocks computes.
 struct LinearKernel {
   void (*function)(LinearArguments);
+  InputForm form;
   int rows;
   int tokens;
   int threads;
@@ -107,5 +108,6 @@ struct LinearKernel {
 
 LinearKernel narrow_kernel(Family family, int tokens);
 LinearKernel wide_kernel(Family family);
+LinearKernel hopper_kernel();
 
 }  // namespace idem::cuda

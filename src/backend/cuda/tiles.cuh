@@ -77,13 +77,16 @@ struct WeightTile<Block> {
 // Quantised activations are [chunk][token tile] of these.
 struct InputTile {
   struct Nested {
-    // [4 * token + t]: the sums of four groups' codes, as 128 * high + low. High bytes are in t = 0
-    // and 1, and low bytes in t = 2 and 3.
-    std::uint32_t sums[kLanes];
+    // Each group's sum of codes. kWarpgroup has 16-bit values. kNested has 128 * high + low, as
+    // eight high bytes and then eight low ones, which makes a B operand.
+    Quad sums[kTileTokens];
     float steps[kTileTokens];
   };
 
-  Quad codes[kSpans][kLanes];  // b0 and b1 for each step.
+  union {
+    Quad codes[kSpans][kLanes];              // b0 and b1 for each step.
+    Quad columns[kChunk / 16][kTileTokens];  // kWarpgroup: 16 consecutive codes.
+  };
   union {
     float steps[kSpans][kTileTokens / 2][2][2];  // Flat: [span][token / 2][step][token % 2].
     Nested nested;

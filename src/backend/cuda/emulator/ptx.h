@@ -1,5 +1,5 @@
-// What kernels need of CUDA C++ and of ../ptx.cuh, for a host compiler. Each thread of a block is a
-// fiber, and blocks run one at a time.
+// What kernels need of CUDA C++ and of ptx.cuh and warpgroup.cuh, for a host compiler. Each thread
+// of a block is a fiber, and blocks run one at a time.
 #pragma once
 
 #include <array>
@@ -59,6 +59,15 @@ inline std::uint32_t __byte_perm(std::uint32_t x, std::uint32_t y, std::uint32_t
   return result;
 }
 
+inline int __dp2a_lo(int shorts, int bytes, int sum) {
+  return sum + static_cast<std::int16_t>(shorts) * static_cast<std::int8_t>(bytes) +
+         (shorts >> 16) * static_cast<std::int8_t>(bytes >> 8);
+}
+
+inline int __dp2a_hi(int shorts, int bytes, int sum) {
+  return __dp2a_lo(shorts, bytes >> 16, sum);
+}
+
 inline int atomicAdd(int* to, int value) {
   return (*to += value) - value;
 }
@@ -87,5 +96,14 @@ void start_copy(const uint4* from, uint4* to);
 void finish_copies();
 
 std::byte* dynamic_shared_memory();
+
+// Warpgroup products end at once, so their fences have nothing to do.
+void start_product(int (&c)[16][4], const std::uint32_t (&a)[4], const void* b, int stride,
+                   bool add);
+inline void publish_copies() {}
+inline void open_products() {}
+template <int kRunning>
+void close_products() {}
+inline void collect(int (& /*c*/)[16][4]) {}
 
 }  // namespace idem::cuda

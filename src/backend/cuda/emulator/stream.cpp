@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <map>
 #include <new>
 #include <utility>
@@ -23,7 +24,9 @@ bool gpu_present() {
 
 // With one multiprocessor, small shapes reach the kernels that a GPU keeps for large ones.
 Stream::Stream()
-    : limits_{.multiprocessors = 1, .shared_bytes = 227 << 10, .capability = 80},
+    : limits_{.multiprocessors = 1,
+              .shared_bytes = 227 << 10,
+              .capability = std::getenv("IDEM_EMULATE_HOPPER") != nullptr ? 90 : 80},
       device_(std::make_unique<Device>()) {}
 
 Stream::~Stream() = default;

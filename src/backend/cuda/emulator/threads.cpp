@@ -102,6 +102,15 @@ void multiply_add(int (&c)[4], const std::uint32_t (&a)[4], std::uint32_t b0, st
   }
 }
 
+void start_product(int (&c)[16][4], const std::uint32_t (&a)[4], const void* b, int stride,
+                   bool add) {
+  if (!add) std::memset(c, 0, sizeof c);
+  for (int n = 0; n < 16; ++n) {
+    const std::uint32_t* words = static_cast<const std::uint32_t*>(b) + n * stride / 4;
+    multiply_add(c[n], a, words[threadIdx.x % 32], words[32 + threadIdx.x % 32]);
+  }
+}
+
 void start_copy(const uint4* from, uint4* to) {
   std::memset(to, 0xff, sizeof *to);
   running->copies.emplace_back(from, to);
