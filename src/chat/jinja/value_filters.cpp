@@ -186,6 +186,7 @@ Value round_filter(const Call& call) {
   const std::string_view how = method.text().view();
   if (how == "common") {
     if (call.self.is_integer()) return call.self.integer();
+    if (!(std::fabs(call.self.number()) < 0x1p52)) return call.self;  // It has no fraction.
     call.runtime.spend_on_float();
     // Python rounds the exact decimal value, and so does printing.
     const std::string rounded = fmt::format("{:.{}f}", call.self.number(), digits);
