@@ -2,7 +2,6 @@ import shutil
 import socket
 
 import pytest
-
 from e2e.harness import Idem
 from e2e.tiny_model import write_tiny_model
 

@@ -4,9 +4,8 @@ import json
 import math
 
 import pytest
-from tokenizers import Tokenizer
-
 from e2e.harness import essence, user
+from tokenizers import Tokenizer
 
 GREEDY = {"temperature": 0, "num_predict": 16}
 QUESTION = "What is the capital of France?"
@@ -93,7 +92,7 @@ def test_logprobs_are_those_of_the_raw_logits(server):
         rivals = [rival.logprob for rival in entry.top_logprobs]
         assert len(rivals) == 3 and rivals == sorted(rivals, reverse=True)
         assert entry.logprob == rivals[0] and sum(map(math.exp, rivals)) <= 1
-    hot = {"temperature": 5, "num_predict": 1}
+    hot = {"temperature": 5, "seed": 1, "num_predict": 1}
     first = next(server.ollama.generate("smol", QUESTION, options=hot, stream=True, **asked))
     assert first.logprobs[0].top_logprobs == reply.logprobs[0].top_logprobs
 

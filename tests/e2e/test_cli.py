@@ -6,7 +6,6 @@ import re
 import subprocess
 
 import pytest
-
 from e2e.harness import PATIENCE, user
 from e2e.mock_servers import hub_pages, serve_pages
 

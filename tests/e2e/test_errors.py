@@ -4,8 +4,8 @@ import hashlib
 import json
 
 import pytest
-
 from e2e.harness import user
+from e2e.mock_servers import serve_pages
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def expect_error(idem, server):
         ({"options": {"seed": 2**63}}, ["options.seed", str(2**63)]),
         ({"options": {"stop": ["a", 1]}}, ["options.stop[1]", "a string"]),
         ({"options": {"kv_cache_type": "q8_0"}}, ["kv_cache_type", "f16, bf16 or f32", "q8_0"]),
-        ({"options": {"date": "today"}}, ["YYYY-MM-DD", "today"]),
+        ({"options": {"date": "today"}}, ["a date such as", "today"]),
         ({"top_logprobs": 21}, ["top_logprobs must be between 0 and 20", "21"]),
         ({"keep_alive": "-1"}, ["keep_alive", "unit", '"-1"']),
         ({"context": [49152]}, ["49152", "49151"]),
@@ -135,6 +135,9 @@ def test_a_blob_must_match_its_digest(server, expect_error):
     expect_error(server.http.post("/api/blobs/sha256:abc", content=b""), 400, "abc")
 
 
-def test_a_failure_in_mid_stream_is_the_last_line(server):
-    lines = server.stream("create", model="bad", files={"a.gguf": upload(server, b"not a model")})
-    assert "status" in lines[0] and list(lines[-1]) == ["error"]
+def test_a_failure_in_mid_stream_is_the_last_line(fresh_idem):
+    with serve_pages({}) as (hub, _), fresh_idem.serve(HF_ENDPOINT=hub) as server:
+        lines = server.stream("pull", model="hf.co/some/absent")
+        assert server.post("pull", model="hf.co/some/absent").status_code == 404
+    assert lines[0] == {"status": "pulling manifest"}
+    assert list(lines[-1]) == ["error"] and "some/absent" in lines[-1]["error"]

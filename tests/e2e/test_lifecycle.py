@@ -4,7 +4,6 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-
 from e2e.harness import PATIENCE
 
 ONE = {"num_predict": 1}
@@ -35,7 +34,7 @@ def test_names_that_share_weights_share_one_load(idem):
 
 @pytest.mark.parametrize("stream", [True, False])
 def test_a_dropped_connection_cancels_running_and_queued_work(idem, stream):
-    with idem.serve(OLLAMA_NUM_PARALLEL="1", OLLAMA_MAX_QUEUE="1") as server:
+    with idem.serve(OLLAMA_NUM_PARALLEL="1") as server:
         running = server.begin("generate", **ENDLESS, stream=stream)
         server.wait_for(active_requests=1)
         queued = server.begin("generate", **ENDLESS, stream=stream)
