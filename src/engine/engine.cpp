@@ -76,7 +76,8 @@ class Engine::Loop {
     const std::lock_guard lock(mutex_);
     const std::int64_t places = std::max({options_.max_parallel, worker_.running(), 1});
     if (accepted_ - worker_.ended() + std::ssize(jobs) - places > options_.max_queue) {
-      fail(Error::Kind::kBusy, "the server is busy: at most {} requests may wait; try again later",
+      fail(Error::Kind::kBusy,
+           "server busy, please try again.  maximum pending requests exceeded (at most {})",
            options_.max_queue);
     }
     accepted_ += std::ssize(jobs);

@@ -49,7 +49,7 @@ std::optional<double> parse_duration(std::string_view text) {
   if (text == "0") return 0;
   double seconds = 0;
   do {
-    const std::string_view number = text.substr(0, text.find_first_not_of(kDigits));
+    const std::string number(text.substr(0, text.find_first_not_of(kDigits)));
     text.remove_prefix(number.size());
     const std::string_view unit = text.substr(0, text.find_first_of(kDigits));
     text.remove_prefix(unit.size());

@@ -79,8 +79,8 @@ class Stream {
 
   // Closing with bytes unread resets the connection, which could lose the reply.
   void linger() {
+    ::shutdown(socket_.native_handle(), SHUT_WR);
     error_code error;
-    socket_.shutdown(tcp::socket::shutdown_send, error);
     std::vector<char> ignored(kReadBytes);
     stall_limit_ = kLingerLimit;
     const auto deadline = std::chrono::steady_clock::now() + kLingerLimit;

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import subprocess
 
 import pytest
 from e2e.harness import user
@@ -115,6 +116,23 @@ def test_a_file_that_was_cut_in_the_store(idem, server, expect_error, create_var
     expect_error(server.post("generate", model="cut", prompt="Hi"), 400, "100")
     blob.write_bytes(config)
     assert server.generate("cut", "")["done_reason"] == "load"
+
+
+def test_a_gguf_file_runs_whole_and_is_refused_cut(idem, server, expect_error, build_dir, tmp_path):
+    path = tmp_path / "model.gguf"
+    subprocess.run([build_dir / "idem-synth", "tiny:q4_k_m", path], check=True)
+    whole = path.read_bytes()
+    idem.create("gguf", f"FROM {path}")
+    for size, part in [(10, "10"), (2000, "2000"), (-1000, '"token_embd.weight" needs')]:
+        files = {"model.gguf": upload(server, whole[:size])}
+        expect_error(server.post("create", model="bad", files=files), 400, "model.gguf", part)
+
+    blob = idem.store / "blobs" / f"sha256-{hashlib.sha256(whole).hexdigest()}"
+    blob.write_bytes(whole[:2000])
+    expect_error(server.post("generate", model="gguf", prompt="Hi"), 400, "2000")
+    blob.write_bytes(whole)
+    reply = server.ollama.chat("gguf", [user("Hi")], options={"seed": 1, "num_predict": 4})
+    assert reply.eval_count == 4 and reply.message.content
 
 
 def test_an_unknown_architecture(server, expect_error, create_variant):

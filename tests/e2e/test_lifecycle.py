@@ -52,7 +52,7 @@ def test_a_full_queue_is_a_503(idem):
         with server.begin("generate", **ENDLESS) as running:
             running.recv(1)
             refused = server.post("generate", model="tiny", prompt="Hi")
-        assert refused.status_code == 503 and "busy" in refused.text
+        assert refused.status_code == 503 and "server busy, please try again." in refused.text
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
