@@ -13,7 +13,7 @@ build_packages=(
 test_packages=(
   "${build_packages[@]}"
   clang-format-19 clang-tidy-19 clang-tools-19 git libboost-context-dev libgmock-dev libgtest-dev
-  python3-venv shellcheck
+  libcpp-httplib-dev python3-venv shellcheck
 )
 
 say() {

@@ -10,5 +10,7 @@ idem_layer(store
 set_source_files_properties(downloader.cpp PROPERTIES
                             COMPILE_DEFINITIONS IDEM_VERSION="${PROJECT_VERSION}")
 
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+if(IDEM_TESTS)
+  pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+endif()
 idem_test(store SOURCES pull_test.cpp store_test.cpp LINKS idem_store PkgConfig::httplib)
