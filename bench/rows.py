@@ -18,7 +18,8 @@ def in_process(engine: Engine, model: Path, work: Work) -> float:
 
 def ask(server: Server, work: Work) -> list[Counts]:
     """A synthetic model reads each letter as a token. No two prompts share their first letter."""
-    letters = "".join(random.Random(1).choices(string.ascii_letters, k=work.prompt))
+    added = 4  # The start token, and the three bytes of SentencePiece's leading space.
+    letters = "".join(random.Random(1).choices(string.ascii_letters, k=work.prompt - added))
     prompts = [first + letters[1:] for first in string.ascii_letters[: max(work.streams, 1)]]
     tokens = work.steps if work.streams else 1
     with ThreadPoolExecutor(len(prompts)) as pool:

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <map>
 #include <utility>
 
@@ -69,9 +68,7 @@ class Reader {
 
   template <class T>
   T number() {
-    T result;
-    std::memcpy(&result, take(sizeof result).data(), sizeof result);
-    return result;
+    return decoded<T>(take(sizeof(T)));
   }
 
   std::string_view string() { return take(number<std::uint64_t>()); }

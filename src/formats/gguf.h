@@ -10,8 +10,10 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <string>
+#include <string_view>
 #include <type_traits>
 
 #include "formats/checkpoint.h"
@@ -25,6 +27,14 @@ inline constexpr std::array<std::uint32_t, kDataTypes.size()> kGgufTypes{0, 1, 3
 
 // One file, or all the parts of a split one in any order.
 Checkpoint read_gguf(std::span<const NamedFile> parts);
+
+// The number at the start of `bytes`, which must hold it.
+template <class T>
+T decoded(std::string_view bytes) {
+  T value;
+  std::memcpy(&value, &bytes.front(), sizeof value);
+  return value;
+}
 
 template <class T>
 void append_encoded(std::string& out, const T& value) {

@@ -3,7 +3,6 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <type_traits>
 
 #include "base/error.h"
@@ -24,8 +23,7 @@ constexpr bool kIsList<std::vector<T>> = true;
 
 template <class T>
 T take(std::string_view& bytes) {
-  T value;
-  std::memcpy(&value, bytes.data(), sizeof value);
+  const T value = decoded<T>(bytes);
   bytes.remove_prefix(sizeof value);
   return value;
 }

@@ -40,7 +40,10 @@ bool parse_shape(std::string_view text, SyntheticModel& model) {
   const char* const end = at + text.size();
   for (int* field : {&model.layers, &model.width, &model.feed_forward, &model.heads,
                      &model.kv_heads, &model.head_size, &model.vocabulary}) {
-    if (field != &model.layers && (at == end || *at++ != ',')) return false;
+    if (field != &model.layers) {
+      if (at == end || *at != ',') return false;
+      ++at;
+    }
     const auto [next, error] = std::from_chars(at, end, *field);
     if (error != std::errc() || *field < 1) return false;
     at = next;
