@@ -1,9 +1,9 @@
-target_sources(idem_backend PRIVATE attention.cpp cpu.cpp linear.cpp memory.cpp)
+target_sources(idem_backend PRIVATE attention.cpp cpu.cpp linear.cpp logits.cpp memory.cpp)
 
 # Compiles kernels/ for one instruction set. No other source gets its flags, so the binary runs on
 # processors without it.
 function(idem_kernels isa)
-  set(sources attention.cpp cache.cpp entries.cpp input.cpp linear.cpp pack.cpp)
+  set(sources attention.cpp cache.cpp entries.cpp input.cpp linear.cpp logits.cpp pack.cpp)
   list(TRANSFORM sources PREPEND kernels/)
   add_library(idem_${isa} OBJECT ${sources})
   target_include_directories(idem_${isa} PRIVATE

@@ -25,6 +25,7 @@ class CpuBackend : public HostBackend {
 
   void linear(const LinearInput& input, std::span<const Projection> projections) override;
   void attention(const Attention& op) override;
+  std::vector<LogitsSummary> summarise(Rows logits) override;
 
  protected:
   void for_each(int count, const std::function<void(int)>& work) override;

@@ -94,6 +94,22 @@ struct AttendJob {
   std::byte* segments;
 };
 
+inline constexpr int kLogitBlock = 64;
+
+// Hashes logits [first, end) of a row, and finds the largest of each block. `first` starts a block.
+struct ScanJob {
+  const float* logits;
+  int position;
+  int first;
+  int end;
+  float* peaks;  // Of the whole row.
+};
+
+struct ScanResult {
+  std::uint64_t hash;
+  bool finite;
+};
+
 // Sizes in bytes are multiples of the alignment that kernels need, which is at most 64.
 struct Kernels {
   const char* name;
@@ -111,6 +127,8 @@ struct Kernels {
   void (*store)(const StoreJob& job);
   void (*attend)(const AttendJob& job);
   void (*merge)(const AttendJob& job);
+
+  ScanResult (*scan)(const ScanJob& job);
 };
 
 namespace avx2 {

@@ -94,8 +94,7 @@ IDEM_PORTABLE float score(const CachedHead<Element>& cache, Visible<kWholePage> 
     scores.store(row + j);
     peak = larger(scores, peak);
   }
-  return float_from(fold_lanes(
-      as_bits(peak), [](Ints a, Ints b) { return as_bits(larger(from_bits(a), from_bits(b))); }));
+  return largest_lane(peak);
 }
 
 // Turns scores into what the cached values are weighted by, and returns the probabilities' sum.

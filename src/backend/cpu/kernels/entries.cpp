@@ -16,6 +16,7 @@ constinit const Kernels kKernels{.name = kName,
                                  .segment_bytes = segment_bytes,
                                  .store = store,
                                  .attend = attend,
-                                 .merge = merge};
+                                 .merge = merge,
+                                 .scan = scan};
 
 }  // namespace idem::cpu::IDEM_ISA

@@ -18,4 +18,6 @@ void store(const StoreJob& job);
 void attend(const AttendJob& job);
 void merge(const AttendJob& job);
 
+ScanResult scan(const ScanJob& job);
+
 }  // namespace idem::cpu::IDEM_ISA

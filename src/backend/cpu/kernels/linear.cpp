@@ -23,40 +23,61 @@ struct Lookahead {
   }
 };
 
+void write_out(const PanelJob& job, const Totals* totals, int tokens, float* out) {
+  const auto write = [=, bias = job.bias, accumulate = job.accumulate,
+                      width = job.out_width](int rows) __attribute__((always_inline)) {
+    for (int t = 0; t < tokens; ++t) {
+      IDEM_UNROLL for (int r = 0; r < kPanelRows; r += kLanes) {
+        if (r >= rows) break;
+        float* to = out + static_cast<std::size_t>(t) * width + r;
+        Floats total = totals[t][r / kLanes];
+        if (bias != nullptr) total = total + load_up_to(bias + r, rows - r);
+        if (accumulate) total = load_up_to(to, rows - r) + total;
+        store_up_to(total, to, rows - r);
+      }
+    }
+  };
+  job.rows == kPanelRows ? write(kPanelRows) : write(job.rows);
+}
+
 template <class Block>
 class PanelProduct {
  public:
-  explicit PanelProduct(const PanelJob& job) : job_(job) {
-    for (int t = 0; t < job.tokens; ++t) {
-      for (Floats& total : totals_[t]) total = Floats(0.0F);
-    }
-  }
+  explicit PanelProduct(const PanelJob& job) : job_(job) {}
 
   void run() {
     const auto* weights = reinterpret_cast<const Packed<Block>*>(job_.panel);
     const In* x = reinterpret_cast<const In*>(job_.prepared) + job_.first_token;
     for (int first = 0; first < job_.columns; first += kChunk) {
-      const int blocks = smaller(kChunk, job_.columns - first) / Block::kWeights;
-      const Packed<Block>* chunk = weights + first / Block::kWeights;
-      const In* inputs = x + static_cast<std::size_t>(first / kChunk) * job_.prepared_tokens;
-      const Cursor next(chunk, kFetchDistance);
-      const bool is_last = first + kChunk >= job_.columns;
+      const Packed<Block>* packed = weights + first / Block::kWeights;
+      Chunk chunk{.blocks = smaller(kChunk, job_.columns - first) / Block::kWeights,
+                  .x = x + static_cast<std::size_t>(first / kChunk) * job_.prepared_tokens,
+                  .is_first = first == 0,
+                  .is_last = first + kChunk >= job_.columns,
+                  .next = Cursor(packed, kFetchDistance)};
       if (job_.tokens <= Kernel::kMaxTokens) {
-        one_pass(chunk, blocks, inputs, next);
+        pass<OnlyPass>(packed, chunk, 0, job_.tokens, kStepBytes);
       } else if (job_.tokens > Kernel::kMostPackedTokens) {
         alignas(kCacheLine) typename Kernel::Unpacked unpacked[kChunk / Block::kWeights];
-        for (int b = 0; b < blocks; ++b) Kernel::unpack(chunk[b], unpacked[b]);
-        many_passes(unpacked, blocks, inputs, next, is_last);
+        for (int b = 0; b < chunk.blocks; ++b) Kernel::unpack(packed[b], unpacked[b]);
+        passes(unpacked, chunk);
       } else if constexpr (Kernel::kMostPackedTokens > Kernel::kMaxTokens) {
-        many_passes(chunk, blocks, inputs, next, is_last);
+        passes(packed, chunk);
       }
     }
-    write_out();
   }
 
  private:
   using Kernel = Product<Block>;
   using In = InputOf<Block>;
+
+  struct Chunk {
+    int blocks;
+    const In* x;
+    bool is_first;
+    bool is_last;
+    Cursor next;  // How far weights have been fetched.
+  };
 
   // The packed bytes that one step of a product covers.
   static constexpr int kStepBytes = sizeof(Packed<Block>) * Kernel::kStep / Block::kWeights;
@@ -66,55 +87,49 @@ class PanelProduct {
   using SharedPass =
       Lookahead<kStepBytes / 2, sizeof(In) * Kernel::kMaxTokens * Kernel::kStep / kChunk>;
 
-  // Not inlined, so that each has all the registers. Returns how far weights have been fetched.
-  template <int kTokens, class Ahead, class Weights>
-  [[gnu::noinline]] static Cursor pass(const Weights* weights, int blocks, const In* x,
-                                       Totals* totals, Cursor next, int stride) {
-    Ahead ahead{next, stride, Cursor(x + kTokens)};
-    Kernel::template add<kTokens>(weights, blocks, x, totals, ahead);
-    return ahead.weights;
-  }
-
-  void one_pass(const Packed<Block>* chunk, int blocks, const In* x, Cursor next) {
-    with_count<Kernel::kMaxTokens>(job_.tokens, [&]<int kTokens>() {
-      pass<kTokens, OnlyPass>(chunk, blocks, x, totals_, next, kStepBytes);
-    });
-  }
-
   template <class Weights>
-  void many_passes(const Weights* weights, int blocks, const In* x, Cursor next, bool is_last) {
+  IDEM_PORTABLE void passes(const Weights* weights, Chunk& chunk) {
     const int stride = ceil_div(kStepBytes, ceil_div(job_.tokens, Kernel::kMaxTokens));
     for (int t = 0; t < job_.tokens;) {
       // The last two passes share their tokens evenly, since a pass with very few is slow.
       const int left = job_.tokens - t;
       const int tokens =
           left > Kernel::kMaxTokens ? smaller(Kernel::kMaxTokens, ceil_div(left, 2)) : left;
-      for (int i = 0; is_last && i < tokens; ++i) __builtin_prefetch(out_row(t + i));
-      with_count<Kernel::kMaxTokens>(tokens, [&]<int kTokens>() {
-        next = pass<kTokens, SharedPass>(weights, blocks, x + t, totals_ + t, next, stride);
-      });
+      pass<SharedPass>(weights, chunk, t, tokens, stride);
       t += tokens;
     }
   }
 
-  float* out_row(int token) const {
+  // Results are written as each pass ends, while its prefetch still holds: rows of the output are
+  // often a power of two apart, and then only a few of them fit in the cache.
+  template <class Ahead, class Weights>
+  IDEM_PORTABLE void pass(const Weights* weights, Chunk& chunk, int first, int tokens, int stride) {
+    with_count<Kernel::kMaxTokens>(tokens, [&]<int kTokens>() __attribute__((always_inline)) {
+      Totals* totals = totals_ + first;
+      if (chunk.is_first) Tile<Floats, kTokens>().store(totals);
+      if (chunk.is_last) {
+        IDEM_UNROLL for (int t = 0; t < kTokens; ++t) __builtin_prefetch(out_row(first + t));
+      }
+      chunk.next =
+          add<kTokens, Ahead>(weights, chunk.blocks, chunk.x + first, totals, chunk.next, stride);
+    });
+    if (chunk.is_last) write_out(job_, totals_ + first, tokens, out_row(first));
+  }
+
+  // Not inlined, so that each has all the registers.
+  template <int kTokens, class Ahead, class Weights>
+  [[gnu::noinline]] static Cursor add(const Weights* weights, int blocks, const In* x,
+                                      Totals* totals, Cursor next, int stride) {
+    Ahead ahead{next, stride, Cursor(x + kTokens)};
+    Kernel::template add<kTokens>(weights, blocks, x, totals, ahead);
+    return ahead.weights;
+  }
+
+  IDEM_PORTABLE float* out_row(int token) const {
     return job_.out + static_cast<std::size_t>(token) * job_.out_width;
   }
 
-  void write_out() const {
-    const PanelJob job = job_;
-    for (int t = 0; t < job.tokens; ++t) {
-      float* out = out_row(t);
-      for (int r = 0; r < job.rows; r += kLanes) {
-        Floats total = totals_[t][r / kLanes];
-        if (job.bias != nullptr) total = total + load_up_to(job.bias + r, job.rows - r);
-        if (job.accumulate) total = load_up_to(out + r, job.rows - r) + total;
-        store_up_to(total, out + r, job.rows - r);
-      }
-    }
-  }
-
-  const PanelJob& job_;
+  const PanelJob job_;
   alignas(kCacheLine) Totals totals_[kMaxPanelTokens];
 };
 

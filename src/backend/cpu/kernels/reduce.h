@@ -26,6 +26,12 @@ IDEM_PORTABLE float sum_of_squares(const float* x, int count) {
       as_bits(chains[0]), [](Ints a, Ints b) { return as_bits(from_bits(a) + from_bits(b)); }));
 }
 
+// No lane may be NaN.
+IDEM_PORTABLE float largest_lane(Floats x) {
+  return float_from(fold_lanes(
+      as_bits(x), [](Ints a, Ints b) { return as_bits(larger(from_bits(a), from_bits(b))); }));
+}
+
 // `count` is a multiple of kLanes.
 IDEM_PORTABLE float largest_magnitude(const float* x, int count) {
   Ints largest(0);

@@ -42,7 +42,7 @@ struct Tile {
     }
   }
 
-  IDEM_PORTABLE void store(Lanes (&to)[kInputs][kPanelVectors]) const {
+  IDEM_PORTABLE void store(Lanes (*to)[kPanelVectors]) const {
     IDEM_UNROLL for (int t = 0; t < kInputs; ++t) {
       IDEM_UNROLL for (int v = 0; v < kPanelVectors; ++v) to[t][v] = at[t][v];
     }
