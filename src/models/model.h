@@ -13,7 +13,7 @@ class Tracer;
 
 // Every position is exact as a float, and a whole vocabulary's probability mass fits 64 bits.
 inline constexpr int kMaxContext = 1 << 24;
-inline constexpr int kMaxVocabulary = 1 << 23;
+inline constexpr int kMaxVocabulary = 1'000'000;
 
 struct ModelInfo {
   std::string architecture;

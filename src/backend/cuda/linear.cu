@@ -52,7 +52,7 @@ void project(Context& context, const LinearInput& input, Family family,
                  projection.accumulate};
     a.blocks += ceil_div(weights.rows, kernel.rows);
   }
-  const Grid grid{a.blocks, ceil_div(a.tokens, kernel.tokens)};
+  const Grid grid{ceil_div(a.tokens, kernel.tokens), a.blocks};
   context.stream.launch(kernel.function, {grid, kernel.threads, kernel.shared_bytes}, a);
 }
 

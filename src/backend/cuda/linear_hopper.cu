@@ -34,7 +34,7 @@ IDEM_DEVICE void split(std::uint32_t codes, int scale, std::uint32_t& high, std:
   }
 }
 
-// Leaves the last span's products running.
+// Leaves the last step's products running.
 template <class Block>
 IDEM_DEVICE void start_products(const WeightTile<Block>& tile, const InputTile* inputs, Sums& high,
                                 Sums& low) {
@@ -58,7 +58,8 @@ IDEM_DEVICE void start_products(const WeightTile<Block>& tile, const InputTile* 
       open_products();
       start_product(high, high_plane, inputs->columns[2 * k], sizeof(InputTile), k > 0);
       start_product(low, low_plane, inputs->columns[2 * k], sizeof(InputTile), k > 0);
-      close_products<1>();
+      close_products();
+      wait_for_products<1>();  // Which frees the registers of the step before.
     }
   }
 }
@@ -115,7 +116,7 @@ IDEM_DEVICE void multiply(const LinearArguments& a, const Target& target) {
     publish_copies();
     __syncthreads();
     stages.start(chunk + 2);
-    close_products<0>();
+    wait_for_products<0>();
     collect(high);
     collect(low);
     add_partials(tile, from.inputs, high, low, totals);
@@ -126,7 +127,7 @@ IDEM_DEVICE void multiply(const LinearArguments& a, const Target& target) {
 }
 
 __global__ void __launch_bounds__(kStageThreads, 1) hopper(LinearArguments a) {
-  const Target target = a.target_of(static_cast<int>(blockIdx.x));
+  const Target target = a.own_target();
   NestedBlocks::with(target.type, [&]<class Block>(Block*) { multiply<Block>(a, target); });
 }
 

@@ -25,10 +25,12 @@ IDEM_DEVICE void add_chunks(const Tile* tiles, int chunks, Compute compute, Outp
 
   constexpr int kOwned = ceil_div(kSums, kWarps);
   const bool owns = warp < kSums;
-  float loaded[kOwned];
+  Output::Addends addends[kOwned] = {};
   float totals[kOwned] = {};
 #pragma unroll
-  for (int i = 0; i < kOwned; ++i) loaded[i] = owns ? output_of(warp + i * kWarps).load() : 0;
+  for (int i = 0; i < kOwned; ++i) {
+    if (owns) addends[i] = output_of(warp + i * kWarps).load();
+  }
   for (int first = 0; first < chunks; first += kWarps) {
     Partials& round = partials[first / kWarps % 2];
     const int chunk = first + warp;
@@ -45,15 +47,15 @@ IDEM_DEVICE void add_chunks(const Tile* tiles, int chunks, Compute compute, Outp
   }
 #pragma unroll
   for (int i = 0; i < kOwned; ++i) {
-    if (owns) output_of(warp + i * kWarps).store(loaded[i], totals[i]);
+    if (owns) output_of(warp + i * kWarps).store(addends[i], totals[i]);
   }
 }
 
 template <class Blocks, int kN>
 __global__ void __launch_bounds__(kThreads, kN == 1 ? 4 : 2) quantised_kernel(LinearArguments a) {
-  const Target target = a.target_of(static_cast<int>(blockIdx.x));
-  const int row_tile = static_cast<int>(blockIdx.x) - target.first_block;
-  const int first_tile = static_cast<int>(blockIdx.y) * kN;
+  const Target target = a.own_target();
+  const int row_tile = target.row_block();
+  const int first_tile = token_block() * kN;
   const int g = lane_index() / 4;
   const int t = lane_index() % 4;
   const int input_lane = g < a.tokens ? lane_index() : t;
@@ -108,9 +110,9 @@ IDEM_DEVICE void multiply_floats(const WeightTile<Block>& tile, const float* x, 
 
 template <int kTokens>
 __global__ void __launch_bounds__(kThreads) float_kernel(LinearArguments a) {
-  const Target target = a.target_of(static_cast<int>(blockIdx.x));
-  const int row_tile = static_cast<int>(blockIdx.x) - target.first_block;
-  const int first_token = static_cast<int>(blockIdx.y) * kTokens;
+  const Target target = a.own_target();
+  const int row_tile = target.row_block();
+  const int first_token = token_block() * kTokens;
   const int stride = a.chunks * kChunk;
   const float* x =
       reinterpret_cast<const float*>(a.input) + static_cast<std::size_t>(first_token) * stride;

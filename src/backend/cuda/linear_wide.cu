@@ -38,7 +38,7 @@ IDEM_DEVICE void multiply(const LinearArguments& a, const Target& target) {
 
 template <class Blocks>
 __global__ void __launch_bounds__(kStageThreads, 1) wide(LinearArguments a) {
-  const Target target = a.target_of(static_cast<int>(blockIdx.x));
+  const Target target = a.own_target();
   Blocks::with(target.type, [&]<class Block>(Block*) { multiply<Block>(a, target); });
 }
 

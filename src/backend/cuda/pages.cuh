@@ -82,7 +82,8 @@ struct AttentionArguments {
 
   template <class Head>
   IDEM_DEVICE Head& head(const StepRow& row, int segment, int kv_head) const {
-    return reinterpret_cast<Head*>(pages[row.first_page + segment])[layer * kv_heads + kv_head];
+    return reinterpret_cast<Head*>(
+        in_global_memory(pages[row.first_page + segment]))[layer * kv_heads + kv_head];
   }
   template <int kSize>
   IDEM_DEVICE Query<kSize>& query(int row, int query_head) const {

@@ -6,18 +6,25 @@
 
 namespace idem::cuda {
 
+// Tokens run along the grid's x, so that blocks which share weights run together.
+IDEM_DEVICE int token_block() {
+  return static_cast<int>(blockIdx.x);
+}
+
 struct Target {
   const std::byte* tiles;
   float* out;
   const float* bias;
   int rows;
-  int first_block;  // Along the grid's x. Past the grid if this target is not used.
+  int first_block;  // Along the grid's y. Past the grid if this target is not used.
   int type;
   int accumulate;
 
+  IDEM_DEVICE int row_block() const { return static_cast<int>(blockIdx.y) - first_block; }
+
   template <class Block>
   IDEM_DEVICE const WeightTile<Block>* row_of_tiles(int index, int chunks) const {
-    return reinterpret_cast<const WeightTile<Block>*>(tiles) +
+    return reinterpret_cast<const WeightTile<Block>*>(in_global_memory(tiles)) +
            static_cast<std::size_t>(index) * chunks;
   }
 };
@@ -32,7 +39,8 @@ struct LinearArguments {
   int chunks;
   int blocks;  // Of rows, in all.
 
-  IDEM_DEVICE Target target_of(int block) const {
+  IDEM_DEVICE Target own_target() const {
+    const int block = static_cast<int>(blockIdx.y);
     return block >= targets[2].first_block   ? targets[2]
            : block >= targets[1].first_block ? targets[1]
                                              : targets[0];
@@ -42,26 +50,32 @@ struct LinearArguments {
 // One element of a target's output, which may be past its edge.
 class Output {
  public:
+  // A total is never -0, so adding +0 leaves it as it is.
+  struct Addends {
+    float bias = 0;
+    float residual = 0;
+  };
+
   IDEM_DEVICE Output(const Target& target, int tokens, int token, int row)
       : target_(target),
-        index_(static_cast<std::size_t>(token) * target.rows + row),
+        out_(in_global_memory(target.out) + static_cast<std::size_t>(token) * target.rows + row),
         row_(row),
         real_(token < tokens && row < target.rows) {}
 
-  // What the total is added to. Apart from store(), so that many of these loads can be in flight.
-  IDEM_DEVICE float load() const {
-    return real_ && target_.accumulate != 0 ? target_.out[index_] : 0;
+  // Apart from store(), so that many of these loads can be in flight.
+  IDEM_DEVICE Addends load() const {
+    return {row_ < target_.rows && target_.bias != nullptr ? target_.bias[row_] : 0,
+            real_ && target_.accumulate != 0 ? *out_ : 0};
   }
 
-  // A total is never -0, so adding it to +0 leaves it as it is.
-  IDEM_DEVICE void store(float loaded, float total) const {
-    if (!real_) return;
-    target_.out[index_] = loaded + (target_.bias != nullptr ? total + target_.bias[row_] : total);
+  IDEM_DEVICE void store(const Addends& addends, float total) const {
+    const float value = addends.residual + (total + addends.bias);
+    if (real_) *out_ = value;
   }
 
  private:
   const Target& target_;
-  std::size_t index_;
+  float* out_;
   int row_;
   bool real_;
 };
@@ -70,16 +84,21 @@ class Output {
 template <int kN>
 IDEM_DEVICE void store_tiles(const Target& target, int tokens, int row_tile, int first_token_tile,
                              const float (&totals)[kN][4]) {
+  const int token = first_token_tile * kTileTokens + lane_index() % 4 * 2;
+  const int row = row_tile * kTileRows + lane_index() / 4;
   const auto output = [&](int k) {
-    return Output(target, tokens,
-                  (first_token_tile + k / 4) * kTileTokens + lane_index() % 4 * 2 + k % 2,
-                  row_tile * kTileRows + lane_index() / 4 + k / 2 % 2 * 8);
+    return Output(target, tokens, token + k / 4 * kTileTokens + k % 2, row + k / 2 % 2 * 8);
   };
-  float loaded[4 * kN];
+  const float biases[2] = {output(0).load().bias, output(2).load().bias};
+  float residuals[4 * kN] = {};
+  if (target.accumulate != 0) {
 #pragma unroll
-  for (int k = 0; k < 4 * kN; ++k) loaded[k] = output(k).load();
+    for (int k = 0; k < 4 * kN; ++k) residuals[k] = output(k).load().residual;
+  }
 #pragma unroll
-  for (int k = 0; k < 4 * kN; ++k) output(k).store(loaded[k], totals[k / 4][k % 4]);
+  for (int k = 0; k < 4 * kN; ++k) {
+    output(k).store({biases[k / 2 % 2], residuals[k]}, totals[k / 4][k % 4]);
+  }
 }
 
 template <class... Blocks>

@@ -63,6 +63,13 @@ IDEM_DEVICE void prefetch(const T* object) {
 #endif
 }
 
+// Tells the compiler what it cannot see for a pointer chosen at run time.
+template <class T>
+IDEM_DEVICE T* in_global_memory(T* pointer) {
+  __builtin_assume(__isGlobal(pointer));
+  return pointer;
+}
+
 IDEM_DEVICE std::uint32_t shared_address(const void* pointer) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
 }

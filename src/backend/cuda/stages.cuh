@@ -21,7 +21,7 @@ template <class Block, int kCount>
 class Stages {
  public:
   IDEM_DEVICE Stages(const LinearArguments& a, const Target& target)
-      : first_row_tile_((static_cast<int>(blockIdx.x) - target.first_block) * kStageRowTiles),
+      : first_row_tile_(target.row_block() * kStageRowTiles),
         chunks_(a.chunks),
         token_tiles_(a.token_tiles),
         inputs_(reinterpret_cast<const InputTile*>(a.input) + first_token_tile()) {
@@ -32,9 +32,7 @@ class Stages {
   }
 
   IDEM_DEVICE int first_row_tile() const { return first_row_tile_; }
-  IDEM_DEVICE int first_token_tile() const {
-    return static_cast<int>(blockIdx.y) * kStageTokenTiles;
-  }
+  IDEM_DEVICE int first_token_tile() const { return token_block() * kStageTokenTiles; }
 
   IDEM_DEVICE Stage<Block>& operator[](int chunk) const {
     return reinterpret_cast<Stage<Block>*>(dynamic_shared_memory())[chunk % kCount];

@@ -26,10 +26,14 @@ IDEM_DEVICE void open_products() {
   IDEM_HOPPER_ASM("wgmma.fence.sync.aligned;" :: : "memory");
 }
 
-// Ends a group of products, and waits until at most `kRunning` groups are unfinished.
-template <int kRunning>
+// Ends a group of products.
 IDEM_DEVICE void close_products() {
   IDEM_HOPPER_ASM("wgmma.commit_group.sync.aligned;" :: : "memory");
+}
+
+// Waits until at most `kRunning` groups are unfinished.
+template <int kRunning>
+IDEM_DEVICE void wait_for_products() {
   IDEM_HOPPER_ASM("wgmma.wait_group.sync.aligned %0;" ::"n"(kRunning) : "memory");
 }
 

@@ -85,6 +85,11 @@ inline float widen_half(std::uint32_t bits) {
 
 inline void wait_for_inputs() {}
 
+template <class T>
+T* in_global_memory(T* pointer) {
+  return pointer;
+}
+
 // Touches the last byte, so that a prefetch past a buffer faults.
 template <class T>
 void prefetch(const T* object) {
@@ -102,8 +107,9 @@ void start_product(int (&c)[16][4], const std::uint32_t (&a)[4], const void* b, 
                    bool add);
 inline void publish_copies() {}
 inline void open_products() {}
+inline void close_products() {}
 template <int kRunning>
-void close_products() {}
+void wait_for_products() {}
 inline void collect(int (& /*c*/)[16][4]) {}
 
 }  // namespace idem::cuda
