@@ -110,10 +110,10 @@ IDEM_PORTABLE void pin(Lanes a, Lanes b) {
 
 // Two of each lane's bytes, sign-extended to its two shorts.
 IDEM_PORTABLE Ints widen_bytes(Ints x, int low, int high) {
-  const int pick = low << 8 | high << 24;
-  constexpr int kNext = 0x04040404;
-  const __m128i picks = _mm_setr_epi32(pick, pick + kNext, pick + 2 * kNext, pick + 3 * kNext);
-  return odd_bytes(_mm256_shuffle_epi8(x, _mm256_set_m128i(picks, picks)));
+  const auto pick = [=](int lane) { return (4 * lane + low) << 8 | (4 * lane + high) << 24; };
+  const __m256i picks =
+      _mm256_setr_epi32(pick(0), pick(1), pick(2), pick(3), pick(0), pick(1), pick(2), pick(3));
+  return odd_bytes(_mm256_shuffle_epi8(x, picks));
 }
 
 // Of the lanes of `a` followed by those of `b`: the even ones, the odd ones, and all as shorts.

@@ -26,11 +26,11 @@ IDEM_PORTABLE int smaller(int a, int b) {
   return a < b ? a : b;
 }
 
-// Calls `call.operator()<count>()`, for a count from 1 to kMost.
-template <int kMost, class Call>
+// Calls `call.operator()<count>()`, for a count from kFewest to kMost.
+template <int kMost, int kFewest = 1, class Call>
 IDEM_PORTABLE void with_count(int count, const Call& call) {
-  if constexpr (kMost > 1) {
-    if (count < kMost) return with_count<kMost - 1>(count, call);
+  if constexpr (kMost > kFewest) {
+    if (count < kMost) return with_count<kMost - 1, kFewest>(count, call);
   }
   call.template operator()<kMost>();
 }

@@ -43,7 +43,8 @@ void write_out(const PanelJob& job, const Totals* totals, int tokens, float* out
 template <class Block>
 class PanelProduct {
  public:
-  explicit PanelProduct(const PanelJob& job) : job_(job) {}
+  explicit PanelProduct(const PanelJob& job)
+      : job_(job), stride_(ceil_div(kStepBytes, ceil_div(job.tokens, kMaxTokens))) {}
 
   void run() {
     const auto* weights = reinterpret_cast<const Packed<Block>*>(job_.panel);
@@ -55,21 +56,25 @@ class PanelProduct {
                   .is_first = first == 0,
                   .is_last = first + kChunk >= job_.columns,
                   .next = Cursor(packed, kFetchDistance)};
-      if (job_.tokens <= Kernel::kMaxTokens) {
-        pass<OnlyPass>(packed, chunk, 0, job_.tokens, kStepBytes);
-      } else if (job_.tokens > Kernel::kMostPackedTokens) {
-        alignas(kCacheLine) typename Kernel::Unpacked unpacked[kChunk / Block::kWeights];
-        for (int b = 0; b < chunk.blocks; ++b) Kernel::unpack(packed[b], unpacked[b]);
-        passes(unpacked, chunk);
-      } else if constexpr (Kernel::kMostPackedTokens > Kernel::kMaxTokens) {
-        passes(packed, chunk);
+      if (job_.tokens <= kMaxTokens) {
+        pass<1, false, OnlyPass>(packed, chunk, 0, job_.tokens);
+        continue;
+      }
+      int t = next_tokens(0);
+      pass<kFewestFirst, true, SharedPass>(packed, chunk, 0, t);
+      for (; t < job_.tokens; t += next_tokens(t)) {
+        pass<kFewestFirst - 1, false, SharedPass>(unpacked_, chunk, t, next_tokens(t));
       }
     }
   }
 
  private:
   using Kernel = Product<Block>;
+  using Unpacked = typename Kernel::Unpacked;
   using In = InputOf<Block>;
+
+  static constexpr int kMaxTokens = Kernel::kMaxTokens;
+  static constexpr int kFewestFirst = kMaxTokens / 2 + 1;
 
   struct Chunk {
     int blocks;
@@ -84,44 +89,36 @@ class PanelProduct {
 
   // Passes share the fetching of weights, and each fetches the inputs of the next.
   using OnlyPass = Lookahead<kStepBytes, 0>;
-  using SharedPass =
-      Lookahead<kStepBytes / 2, sizeof(In) * Kernel::kMaxTokens * Kernel::kStep / kChunk>;
+  using SharedPass = Lookahead<kStepBytes / 2, sizeof(In) * kMaxTokens * Kernel::kStep / kChunk>;
 
-  template <class Weights>
-  IDEM_PORTABLE void passes(const Weights* weights, Chunk& chunk) {
-    const int stride = ceil_div(kStepBytes, ceil_div(job_.tokens, Kernel::kMaxTokens));
-    for (int t = 0; t < job_.tokens;) {
-      // The last two passes share their tokens evenly, since a pass with very few is slow.
-      const int left = job_.tokens - t;
-      const int tokens =
-          left > Kernel::kMaxTokens ? smaller(Kernel::kMaxTokens, ceil_div(left, 2)) : left;
-      pass<SharedPass>(weights, chunk, t, tokens, stride);
-      t += tokens;
-    }
+  // The last two passes share their tokens evenly, since a pass with very few is slow.
+  IDEM_PORTABLE int next_tokens(int done) const {
+    const int left = job_.tokens - done;
+    return left > kMaxTokens ? smaller(kMaxTokens, (left + 1) / 2) : left;
   }
 
   // Results are written as each pass ends, while its prefetch still holds: rows of the output are
   // often a power of two apart, and then only a few of them fit in the cache.
-  template <class Ahead, class Weights>
-  IDEM_PORTABLE void pass(const Weights* weights, Chunk& chunk, int first, int tokens, int stride) {
-    with_count<Kernel::kMaxTokens>(tokens, [&]<int kTokens>() __attribute__((always_inline)) {
-      Totals* totals = totals_ + first;
-      if (chunk.is_first) Tile<Floats, kTokens>().store(totals);
+  template <int kFewest, bool kKeep, class Ahead, class Weights>
+  IDEM_PORTABLE void pass(const Weights* weights, Chunk& chunk, int first, int tokens) {
+    with_count<kMaxTokens, kFewest>(tokens, [&]<int kTokens>() __attribute__((always_inline)) {
+      if (chunk.is_first) Tile<Floats, kTokens>().store(totals_ + first);
       if (chunk.is_last) {
         IDEM_UNROLL for (int t = 0; t < kTokens; ++t) __builtin_prefetch(out_row(first + t));
       }
-      chunk.next =
-          add<kTokens, Ahead>(weights, chunk.blocks, chunk.x + first, totals, chunk.next, stride);
+      chunk.next = add<kTokens, kKeep, Ahead>(weights, chunk.blocks, chunk.x + first,
+                                              totals_ + first, chunk.next);
     });
     if (chunk.is_last) write_out(job_, totals_ + first, tokens, out_row(first));
   }
 
   // Not inlined, so that each has all the registers.
-  template <int kTokens, class Ahead, class Weights>
-  [[gnu::noinline]] static Cursor add(const Weights* weights, int blocks, const In* x,
-                                      Totals* totals, Cursor next, int stride) {
-    Ahead ahead{next, stride, Cursor(x + kTokens)};
-    Kernel::template add<kTokens>(weights, blocks, x, totals, ahead);
+  template <int kTokens, bool kKeep, class Ahead, class Weights>
+  [[gnu::noinline]] Cursor add(const Weights* weights, int blocks, const In* x, Totals* totals,
+                               Cursor next) {
+    Ahead ahead{next, stride_, Cursor(x + kTokens)};
+    Kernel::template add<kTokens>(
+        Pass<Block, Weights, Unpacked, kKeep>{weights, unpacked_, blocks, x, totals}, ahead);
     return ahead.weights;
   }
 
@@ -129,8 +126,10 @@ class PanelProduct {
     return job_.out + static_cast<std::size_t>(token) * job_.out_width;
   }
 
-  const PanelJob job_;
+  alignas(kCacheLine) Unpacked unpacked_[kChunk / Block::kWeights];
   alignas(kCacheLine) Totals totals_[kMaxPanelTokens];
+  const PanelJob job_;
+  int stride_;
 };
 
 }  // namespace

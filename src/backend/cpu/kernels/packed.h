@@ -112,14 +112,14 @@ struct NestedBlock {
     IDEM_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
       out.scale[v] = scale[0].get(v);
       if constexpr (Block::kHasMins) out.negated_min_scale[v] = -scale[1].get(v);
-      IDEM_UNROLL for (int g = 0; g < NestedScales<Block>::kGroups; ++g) {
+      IDEM_UNROLL for (int w = 0; w < NestedScales<Block>::kGroups / 4; ++w) {
+        const Ints scales = Block::kHasMins ? six_bit_values(0, w, v) : groups[w][v];
+        IDEM_UNROLL for (int i = 0; i < 4; ++i) out.group_scales[4 * w + i][v] =
+            widen_bytes(scales, i, i);
         if constexpr (Block::kHasMins) {
-          out.group_scales[g][v] = widen_bytes(six_bit_values(0, g / 4, v), g % 4, g % 4);
-          if (g % 2 == 0) {
-            out.group_mins[g / 2][v] = widen_bytes(six_bit_values(1, g / 4, v), g % 4, g % 4 + 1);
-          }
-        } else {
-          out.group_scales[g][v] = widen_bytes(groups[g / 4][v], g % 4, g % 4);
+          const Ints mins = six_bit_values(1, w, v);
+          out.group_mins[2 * w][v] = widen_bytes(mins, 0, 1);
+          out.group_mins[2 * w + 1][v] = widen_bytes(mins, 2, 3);
         }
       }
     }
