@@ -60,7 +60,6 @@ AddedTokens::AddedTokens(std::vector<Entry> entries) : entries_(std::move(entrie
 }
 
 const AddedTokens::Entry* AddedTokens::longest_at(FlaggedView text, std::size_t at) const {
-  if (!first_bytes_[static_cast<unsigned char>(text.text[at])]) return nullptr;
   const Entry* longest = nullptr;
   bool literal = false;
   std::span<const Entry> candidates = entries_;
@@ -81,7 +80,8 @@ void AddedTokens::split(FlaggedView text, std::vector<Token>& tokens,
                         const std::function<void(ByteRange)>& between) const {
   std::size_t done = 0;
   for (std::size_t at = 0; at < text.text.size();) {
-    const Entry* entry = longest_at(text, at);
+    const bool may_begin = first_bytes_[static_cast<unsigned char>(text.text[at])];
+    const Entry* entry = may_begin ? longest_at(text, at) : nullptr;
     if (entry == nullptr) {
       ++at;
       continue;

@@ -43,6 +43,7 @@ Bpe::Bpe(const TokenizerSpec& spec, const Vocabulary& vocabulary)
         spec.byte_fallback ? vocabulary.find(fmt::format("<0x{:02X}>", byte)) : kMissing;
   }
   find_cuts();
+  find_longest_pieces();
 }
 
 void Bpe::index_merges(const std::vector<Merge>& merges) {
@@ -81,6 +82,31 @@ void Bpe::find_cuts() {
       joins_space_mark_.set(static_cast<unsigned char>(piece[at - 1]));
     }
   }
+}
+
+void Bpe::find_longest_pieces() {
+  for (Token token = 0; token < vocabulary_->size(); ++token) {
+    const std::string_view piece = vocabulary_->piece(token);
+    for (const unsigned char byte : piece) {
+      longest_with_[byte] = std::max(longest_with_[byte], piece.size());
+    }
+  }
+}
+
+// A character of the vocabulary ends up in some token, and takes at least the share of it that it
+// has of the longest piece that could hold it. Other characters may vanish, so they count nothing.
+bool Bpe::surely_exceeds(std::string_view word, std::size_t count) const {
+  if (word.size() <= count) return false;
+  const auto enough = static_cast<double>(count + 1);
+  double least = 0;
+  while (!word.empty() && least < enough) {
+    const std::string_view character = word.substr(0, first_character(word).size);
+    word.remove_prefix(character.size());
+    if (find(character) == kMissing) continue;
+    least += static_cast<double>(character.size()) /
+             static_cast<double>(longest_with_[static_cast<unsigned char>(character.back())]);
+  }
+  return least >= enough;
 }
 
 std::size_t Bpe::next_cut(std::string_view word) const {

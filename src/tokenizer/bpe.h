@@ -24,6 +24,9 @@ class Bpe {
  public:
   Bpe(const TokenizerSpec& spec, const Vocabulary& vocabulary);
 
+  // True only if the word makes more than `count` tokens. It merges nothing, so it may miss that.
+  bool surely_exceeds(std::string_view word, std::size_t count) const;
+
  private:
   friend class WordEncoder;
 
@@ -38,6 +41,7 @@ class Bpe {
   void index_merges(const std::vector<Merge>& merges);
   void index_scores(const std::vector<float>& scores);
   void find_cuts();
+  void find_longest_pieces();
 
   // The token that ordinary text may become, or Vocabulary::kMissing.
   Token find(std::string_view piece) const;
@@ -49,6 +53,7 @@ class Bpe {
   std::vector<std::uint32_t> ranks_;  // By token: its score's rank, or the first of its ways.
   std::vector<Way> ways_;             // Empty when scores decide.
   std::array<Token, 256> byte_tokens_{};
+  std::array<std::size_t, 256> longest_with_{};  // By byte: the longest piece that holds it.
   Token unknown_;
   bool fuse_unknown_;
   bool ignore_merges_;

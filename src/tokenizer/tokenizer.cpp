@@ -1,6 +1,7 @@
 #include "tokenizer/tokenizer.h"
 
 #include <algorithm>
+#include <exception>
 #include <utility>
 
 #include "base/error.h"
@@ -15,6 +16,9 @@
 
 namespace idem {
 namespace {
+
+// Unwinds the nested splitters.
+struct PastLimit : std::exception {};
 
 // The added tokens that are looked for after `normalizer`, or before any if it is null.
 AddedTokens added_tokens(const TokenizerSpec& spec, const Normalizer* normalizer) {
@@ -70,6 +74,11 @@ struct Tokenizer::Parts {
         adds_bos(spec.adds_bos && spec.bos),
         strips_leading_space(spec.strips_leading_space) {}
 
+  // These throw PastLimit rather than go on beyond `limit` tokens.
+  std::vector<Token> encode(std::string_view text, std::span<const ByteRange> literal,
+                            std::size_t limit) const;
+  std::vector<Token> encode_prompt(const PromptText& prompt, std::size_t limit) const;
+
   Vocabulary vocabulary;
   Bpe bpe;
   Normalizer normalizer;
@@ -89,31 +98,55 @@ Tokenizer::Tokenizer(Tokenizer&& other) noexcept = default;
 Tokenizer& Tokenizer::operator=(Tokenizer&& other) noexcept = default;
 Tokenizer::~Tokenizer() = default;
 
-std::vector<Token> Tokenizer::encode(std::string_view text,
-                                     std::span<const ByteRange> literal) const {
+std::vector<Token> Tokenizer::Parts::encode(std::string_view text,
+                                            std::span<const ByteRange> literal,
+                                            std::size_t limit) const {
   const std::string flags = literal_flags(text.size(), literal);
   FlaggedText repaired;
   const FlaggedView whole = repair_utf8({text, flags}, repaired);
 
   std::vector<Token> tokens;
-  WordEncoder words(parts_->bpe, text.size(), tokens);
-  const PreTokenizer::WordSink encode_word = [&](std::string_view word) { words.encode(word); };
-  parts_->raw_tokens.split(whole, tokens, [&](ByteRange raw) {
+  WordEncoder words(bpe, text.size(), tokens);
+  const PreTokenizer::WordSink encode_word = [&](std::string_view word) {
+    if (tokens.size() > limit || bpe.surely_exceeds(word, limit - tokens.size())) throw PastLimit();
+    words.encode(word);
+  };
+  raw_tokens.split(whole, tokens, [&](ByteRange raw) {
     FlaggedText storage;
-    const FlaggedView normal = parts_->normalizer.apply(whole.slice(raw.begin, raw.end), storage);
-    parts_->normalized_tokens.split(normal, tokens, [&](ByteRange plain) {
-      parts_->pre_tokenizer.split(normal.slice(plain.begin, plain.end).text,
-                                  raw.begin == 0 && plain.begin == 0, encode_word);
+    const FlaggedView normal = normalizer.apply(whole.slice(raw.begin, raw.end), storage);
+    normalized_tokens.split(normal, tokens, [&](ByteRange plain) {
+      pre_tokenizer.split(normal.slice(plain.begin, plain.end).text,
+                          raw.begin == 0 && plain.begin == 0, encode_word);
     });
   });
   return tokens;
 }
 
-std::vector<Token> Tokenizer::encode_prompt(const PromptText& prompt) const {
-  std::vector<Token> tokens = encode(prompt.text, prompt.literal);
-  const std::optional<Token> first = adds_bos() ? bos() : std::nullopt;
+std::vector<Token> Tokenizer::Parts::encode_prompt(const PromptText& prompt,
+                                                   std::size_t limit) const {
+  std::vector<Token> tokens = encode(prompt.text, prompt.literal, limit);
+  const std::optional<Token> first = adds_bos ? bos : std::nullopt;
   if (first && (tokens.empty() || tokens.front() != *first)) tokens.insert(tokens.begin(), *first);
+  if (tokens.size() > limit) throw PastLimit();
   return tokens;
+}
+
+std::vector<Token> Tokenizer::encode(std::string_view text,
+                                     std::span<const ByteRange> literal) const {
+  return parts_->encode(text, literal, SIZE_MAX);
+}
+
+std::vector<Token> Tokenizer::encode_prompt(const PromptText& prompt) const {
+  return parts_->encode_prompt(prompt, SIZE_MAX);
+}
+
+std::optional<std::vector<Token>> Tokenizer::encode_prompt(const PromptText& prompt,
+                                                           std::size_t limit) const {
+  try {
+    return parts_->encode_prompt(prompt, limit);
+  } catch (const PastLimit&) {
+    return std::nullopt;
+  }
 }
 
 std::string Tokenizer::decode(std::span<const Token> tokens, ControlTokens control) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -38,6 +39,10 @@ class Tokenizer {
 
   // What a model is fed: encode(), led by the BOS if the model wants one and the text has none.
   std::vector<Token> encode_prompt(const PromptText& prompt) const;
+
+  // The same, or nothing if that is more than `limit` tokens. It stops as soon as that is certain.
+  std::optional<std::vector<Token>> encode_prompt(const PromptText& prompt,
+                                                  std::size_t limit) const;
 
   // Valid UTF-8 for tokens that begin a text. StreamDecoder does the same a token at a time.
   std::string decode(std::span<const Token> tokens,

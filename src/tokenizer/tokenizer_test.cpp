@@ -172,6 +172,25 @@ TEST(Tokenizer, AddsOneBos) {
   EXPECT_EQ(tokenizer.eos_text(), "<stop>");
 }
 
+TEST(Tokenizer, ALimitRefusesExactlyWhatPassesIt) {
+  // This one has no byte tokens, so a run of unknown characters of any length is one token.
+  Gguf lossy;
+  for (const char* piece : {"<unk>", "<s>", "</s>"}) lossy.add(piece, kControl);
+  for (const char* piece : {"aa", "▁", "a"}) lossy.add(piece);
+  lossy.set("model", std::string("llama"));
+  for (Gguf gguf : {byte_level("llama-bpe"), sentencepiece(), lossy}) {
+    const Tokenizer tokenizer = gguf.load();
+    for (const char* unit : {"a", "ab ", " ", "é", "aaaaé", "<s>", "<bos>a"}) {
+      PromptText prompt;
+      for (int i = 0; i < 200; ++i) prompt.text += unit;
+      const Tokens all = tokenizer.encode_prompt(prompt);
+      EXPECT_EQ(tokenizer.encode_prompt(prompt, all.size()), all) << unit;
+      EXPECT_EQ(tokenizer.encode_prompt(prompt, all.size() - 1), std::nullopt) << unit;
+      EXPECT_EQ(tokenizer.encode_prompt(prompt, all.size() / 20), std::nullopt) << unit;
+    }
+  }
+}
+
 TEST(Tokenizer, GathersEndTokens) {
   Gguf gguf = byte_level("gpt-2");
   gguf.set("eot_token_id", gguf.add("<turn>", kControl));
