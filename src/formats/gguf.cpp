@@ -28,6 +28,28 @@ class Reader {
 
   // Returns the file's settings, and adds its tensors to `tensors`.
   Settings read(Checkpoint::Tensors& tensors) {
+    Header header = read_header();
+    add_tensors(file_, header.data_start, std::move(header.entries), tensors);
+    return std::move(header.settings);
+  }
+
+  std::optional<Settings> read_start() {
+    try {
+      return read_header().settings;
+    } catch (const Error&) {
+      if (!is_cut_) throw;
+      return std::nullopt;
+    }
+  }
+
+ private:
+  struct Header {
+    Settings settings;
+    std::vector<TensorEntry> entries;
+    std::uint64_t data_start;
+  };
+
+  Header read_header() {
     check_signature();
     const auto tensor_count = number<std::uint64_t>();
     const auto setting_count = number<std::uint64_t>();
@@ -49,15 +71,14 @@ class Reader {
     }
     std::vector<TensorEntry> entries;
     while (entries.size() < tensor_count) entries.push_back(entry(alignment));
-    add_tensors(file_, round_up<std::uint64_t>(at_, alignment), std::move(entries), tensors);
-    return settings;
+    return {std::move(settings), std::move(entries), round_up<std::uint64_t>(at_, alignment)};
   }
 
- private:
   const std::string& source() const { return file_->name(); }
 
   std::string_view take(std::uint64_t count, std::size_t size = 1) {
     if (count > (text_.size() - at_) / size) {
+      is_cut_ = true;
       invalid("{} is cut short: it has {} bytes, and its header needs {} x {} more at byte {}",
               source(), text_.size(), count, size, at_);
     }
@@ -147,9 +168,14 @@ class Reader {
   std::shared_ptr<const SourceFile> file_;
   std::string_view text_;
   std::size_t at_ = 0;
+  bool is_cut_ = false;
 };
 
 }  // namespace
+
+std::optional<Settings> read_gguf_start(const NamedFile& file) {
+  return Reader(file).read_start();
+}
 
 Checkpoint read_gguf(std::span<const NamedFile> parts) {
   Checkpoint::Tensors tensors;

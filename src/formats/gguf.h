@@ -11,6 +11,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -27,6 +28,10 @@ inline constexpr std::array<std::uint32_t, kDataTypes.size()> kGgufTypes{0, 1, 3
 
 // One file, or all the parts of a split one in any order.
 Checkpoint read_gguf(std::span<const NamedFile> parts);
+
+// The settings of a file that is still arriving, or nothing while its header is incomplete. Throws
+// for what is wrong in the header, such as a tensor's type.
+std::optional<Settings> read_gguf_start(const NamedFile& file);
 
 // The number at the start of `bytes`, which must hold it.
 template <class T>

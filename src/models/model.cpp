@@ -21,8 +21,7 @@ constexpr std::array kArchitectures{
     Architecture{"llama", inspect_llama, load_llama},
 };
 
-const Architecture& architecture_of(const Checkpoint& checkpoint) {
-  const std::string name = checkpoint.architecture();
+const Architecture& architecture_named(std::string_view name) {
   std::string supported;
   for (const Architecture& architecture : kArchitectures) {
     if (architecture.name == name) return architecture;
@@ -34,12 +33,16 @@ const Architecture& architecture_of(const Checkpoint& checkpoint) {
 
 }  // namespace
 
+void check_architecture(std::string_view name) {
+  architecture_named(name);
+}
+
 ModelInfo inspect_model(const Checkpoint& checkpoint) {
-  return architecture_of(checkpoint).inspect(checkpoint);
+  return architecture_named(checkpoint.architecture()).inspect(checkpoint);
 }
 
 std::unique_ptr<Model> load_model(const Checkpoint& checkpoint, std::shared_ptr<Backend> backend) {
-  const Architecture& architecture = architecture_of(checkpoint);
+  const Architecture& architecture = architecture_named(checkpoint.architecture());
   architecture.inspect(checkpoint);
   return architecture.load(checkpoint, std::move(backend));
 }

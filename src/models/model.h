@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "backend/backend.h"
 
@@ -39,6 +40,9 @@ class Model {
   // Tokens must be within the vocabulary. `tracer` may be null.
   virtual Rows forward(const Batch& batch, Tracer* tracer) = 0;
 };
+
+// Throws unless idem runs models of this general.architecture or model_type.
+void check_architecture(std::string_view name);
 
 // Checks the settings and every tensor's shape without loading any weights. Throws for an unknown
 // architecture, and for anything in the checkpoint that would change the result and is not

@@ -6,7 +6,7 @@ idem_layer(store
           hub_selection.cpp layers.cpp manifest.cpp manifest_files.cpp model_name.cpp
           modelfile.cpp pull.cpp store.cpp text.cpp
   USES idem_base idem_formats nlohmann_json::nlohmann_json
-  LINKS CURL::libcurl OpenSSL::Crypto)
+  LINKS idem_models CURL::libcurl OpenSSL::Crypto)
 set_source_files_properties(downloader.cpp PROPERTIES
                             COMPILE_DEFINITIONS IDEM_VERSION="${PROJECT_VERSION}")
 

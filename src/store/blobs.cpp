@@ -26,7 +26,10 @@ std::string blob_path(const Store& store, const Digest& digest) {
 }
 
 std::string read_small_blob(const Store& store, const Digest& digest) {
-  return File::for_reading(blob_path(store, digest), "blob " + digest.text()).read_all(64 << 20);
+  const std::string what = "blob " + digest.text();
+  std::string bytes = File::for_reading(blob_path(store, digest), what).read_all(64 << 20);
+  if (Digest::of(bytes) != digest) invalid("{} is damaged; pull or create the model again", what);
+  return bytes;
 }
 
 Digest hash_file(const File& file, const std::function<void()>& tick) {
@@ -42,6 +45,10 @@ std::string partial_folder(const Store& store) {
   std::string folder = store.folder() + "/blobs/idem-partial";
   make_folders(folder);
   return folder;
+}
+
+std::string partial_path(const Store& store, const Digest& digest) {
+  return partial_folder(store) + "/" + digest.hex();
 }
 
 void remove_abandoned_partials(const Store& store) {
@@ -70,7 +77,7 @@ BlobWriter::BlobWriter(const Store& store, const Digest& digest, const std::func
     : digest_(digest),
       destination_(blob_path(store, digest)),
       resumable_(true),
-      file_(locked_partial(partial_folder(store) + "/" + digest.hex(), tick)) {
+      file_(locked_partial(partial_path(store, digest), tick)) {
   file_.read([&](std::string_view bytes) {
     count(bytes);
     tick();

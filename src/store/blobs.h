@@ -16,14 +16,16 @@ namespace idem {
 
 std::string blob_path(const Store& store, const Digest& digest);
 
-// For blobs that are read whole, such as a config or a system text.
+// For blobs that are read whole, such as a config or a system text. Throws kInvalid if the bytes
+// do not hash to the digest, which a receipt would otherwise vouch for.
 std::string read_small_blob(const Store& store, const Digest& digest);
 
 // `tick` is called between pieces, and may throw to cancel.
 Digest hash_file(const File& file, const std::function<void()>& tick);
 
-// The folder of unfinished blobs, made if need be.
+// The folder of unfinished blobs, made if need be, and where a resumable one is in it.
 std::string partial_folder(const Store& store);
+std::string partial_path(const Store& store, const Digest& digest);
 
 // Removes unfinished blobs that nobody has touched for a week.
 void remove_abandoned_partials(const Store& store);

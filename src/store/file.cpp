@@ -89,9 +89,10 @@ File::~File() {
 }
 
 File File::for_reading(const std::string& path, std::string what) {
-  // O_NONBLOCK keeps a stray pipe from hanging the caller.
+  // Opening a stray pipe, which has no writer, must not hang. Reading a real one must wait.
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) system_failure("read", what);
+  ::fcntl(descriptor, F_SETFL, 0);
   return {descriptor, path, std::move(what)};
 }
 
@@ -111,13 +112,12 @@ File File::temporary(const std::string& folder) {
 void File::read(const ByteSink& sink) const {
   constexpr std::size_t kPiece = 1 << 18;
   const auto buffer = std::make_unique_for_overwrite<char[]>(kPiece);
-  for (off_t offset = 0;;) {
-    const ssize_t size = ::pread(descriptor_, buffer.get(), kPiece, offset);
+  for (;;) {
+    const ssize_t size = ::read(descriptor_, buffer.get(), kPiece);
     if (size < 0 && errno == EINTR) continue;
     if (size < 0) system_failure("read", what_);
     if (size == 0) return;
     sink({buffer.get(), static_cast<std::size_t>(size)});
-    offset += size;
   }
 }
 

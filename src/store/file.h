@@ -41,7 +41,7 @@ class File {
   File& operator=(File&&) = delete;
   ~File();
 
-  // From the start to the end.
+  // To the end. A file is read once, and before anything is appended.
   void read(const ByteSink& sink) const;
   // Throws kInvalid if there are more than `limit` bytes.
   std::string read_all(std::size_t limit) const;

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <chrono>
 
+#include "formats/gguf.h"
 #include "formats/safetensors.h"
+#include "models/model.h"
 #include "store/blobs.h"
 #include "store/hub.h"
 #include "store/hub_selection.h"
@@ -42,6 +44,26 @@ class Reporter {
   std::chrono::steady_clock::time_point sent_;
 };
 
+void check_config(std::string_view text) {
+  const Settings config = Settings::from_json(text, "config.json");
+  check_architecture(config.get<std::string_view>("model_type"));
+  if (config.has("quantization_config")) {
+    invalid(
+        "config.json has a quantization_config; expected F32, F16 or BF16 safetensors, or GGUF");
+  }
+}
+
+// Whether enough of the file has come to tell. Throws if idem could not run it.
+bool has_usable_header(const NamedFile& gguf) {
+  const std::optional<Settings> settings = read_gguf_start(gguf);
+  if (!settings) return false;
+  // Of a split file, only the first part names it.
+  if (const auto name = settings->find<std::string_view>("general.architecture")) {
+    check_architecture(*name);
+  }
+  return true;
+}
+
 class Pull {
  public:
   Pull(const Store& store, const ModelName& name, const HubSettings& hub, Reporter& reporter)
@@ -53,8 +75,10 @@ class Pull {
   ModelDraft fetch(const std::string& tag) {
     const HubFiles& files = repository_.files();
     std::vector<std::string> paths = select_gguf(files, tag);
-    const bool is_gguf = !paths.empty();
-    if (!is_gguf) {
+    is_gguf_ = !paths.empty();
+    // A config.json beside GGUF files describes their source, whose architecture may be another.
+    if (!is_gguf_) {
+      check_config(repository_.read(files.at("config.json")));
       paths = select_safetensors(
           files, [&] { return repository_.read(files.at(std::string(kSafetensorsIndex))); });
     }
@@ -69,13 +93,12 @@ class Pull {
     // Each file was hashed as it came, but clients expect this step.
     reporter_.begin({"verifying sha256 digest"});
     ModelDraft draft(store_, layers_of_files(store_, blobs));
-    if (is_gguf) add_ollama_defaults(draft);
+    if (is_gguf_) add_ollama_defaults(draft);
     return draft;
   }
 
  private:
   void check_space(const std::vector<std::string>& paths) const {
-    const std::string partials = partial_folder(store_);
     double needed = 0;
     for (const std::string& path : paths) {
       const HubFile& file = repository_.files().at(path);
@@ -83,12 +106,12 @@ class Pull {
       if (file.is_large) {
         const Digest digest = repository_.digest(file);
         auto status = file_status(blob_path(store_, digest));
-        if (!status) status = file_status(partials + "/" + digest.hex());
+        if (!status) status = file_status(partial_path(store_, digest));
         if (status) held = std::min(status->size, file.size);
       }
       needed += static_cast<double>(file.size - held);
     }
-    const auto free = static_cast<double>(free_disk_bytes(partials));
+    const auto free = static_cast<double>(free_disk_bytes(partial_folder(store_)));
     if (needed > free) {
       fail(Error::Kind::kFailed,
            "the model needs {:.2f} GB more, but the disk has {:.2f} GB free; free some space, or "
@@ -133,9 +156,19 @@ class Pull {
   void download_rest(const HubFile& file, BlobWriter& writer) {
     if (writer.size() >= file.size) return;
     reporter_.set_completed(writer.size());
+    // A GGUF header's size is not stated, so it is tried each time the bytes have doubled.
+    std::uint64_t next_look = is_gguf_ ? 64 << 10 : UINT64_MAX;
     repository_.stream(file, writer.size(), [&](std::string_view bytes) {
       writer.append(bytes);
       reporter_.set_completed(writer.size());
+      if (writer.size() < next_look) return;
+      try {
+        const std::string path = partial_path(store_, repository_.digest(file));
+        next_look = has_usable_header({file.path, path}) ? UINT64_MAX : 2 * writer.size();
+      } catch (const Error&) {
+        writer.clear();
+        throw;
+      }
     });
   }
 
@@ -166,6 +199,7 @@ class Pull {
   Reporter& reporter_;
   std::function<void()> tick_;
   HubRepository repository_;
+  bool is_gguf_ = false;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "formats/gguf.h"
 #include "store/blobs.h"
 #include "store/create.h"
 #include "store/hub_selection.h"
@@ -209,6 +210,31 @@ TEST_F(PullTest, FetchesASplitGgufWithItsDefaults) {
   EXPECT_EQ(Checkpoint::open(model.files).tensors().size(), 2);
   EXPECT_EQ(model.system, "Be brief.");
   EXPECT_EQ(model.parameters, R"({"top_k":1})");
+}
+
+TEST_F(PullTest, AConfigThatCannotRunIsRefusedBeforeTheWeights) {
+  files["config.json"] = R"({"model_type":"zorblax"})";
+  EXPECT_THAT(pull_error(Error::Kind::kInvalid), AllOf(HasSubstr("zorblax"), HasSubstr("llama")));
+  files["config.json"] = R"({"model_type":"llama","quantization_config":{"bits":4}})";
+  EXPECT_THAT(pull_error(Error::Kind::kInvalid), HasSubstr("quantization_config"));
+  EXPECT_THAT(hub.seen("Range", ".safetensors"), IsEmpty());
+}
+
+TEST_F(PullTest, AGgufThatCannotRunIsRefusedAtItsHeader) {
+  const std::string usable = tiny_gguf("tensor", 500'000);
+  std::string alien = usable;
+  alien.replace(alien.find("llama"), 5, "alien");
+  std::string q5_k = usable;
+  q5_k[q5_k.find("tensor") + 18] = 13;  // After the name, the rank and the one length.
+  for (const auto& [content, cause] : {std::pair(alien, "alien"), std::pair(q5_k, "Q5_K")}) {
+    files = {{"m.gguf", content}};
+    EXPECT_THAT(pull_error(Error::Kind::kInvalid), HasSubstr(cause));
+    EXPECT_FALSE(store.has_blob(Digest::of(content)));
+    EXPECT_THAT(partials(), IsEmpty());
+  }
+  files = {{"m.gguf", usable}, {"config.json", R"({"model_type":"mistral"})"}};
+  EXPECT_EQ(pull().back().status, "success");
+  EXPECT_FALSE(read_gguf_start({"m.gguf", write("start.gguf", usable.substr(0, 100))}));
 }
 
 TEST_F(PullTest, TagsSelectByQuantisationOrFileName) {
