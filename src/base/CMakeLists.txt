@@ -1,11 +1,9 @@
-# Globbed because this layer is a flat bag of small, independent tools.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-set(tests ${sources})
-list(FILTER sources EXCLUDE REGEX "_test\\.cpp$")
-list(FILTER tests INCLUDE REGEX "_test\\.cpp$")
-
 find_package(OpenSSL REQUIRED)
-idem_layer(base SOURCES ${sources} USES fmt::fmt Threads::Threads LINKS OpenSSL::Crypto)
-if(tests)
-  idem_test(base SOURCES ${tests} LINKS idem_base)
-endif()
+
+idem_layer(base
+  SOURCES error.cpp hardware.cpp mapped_file.cpp sha256.cpp thread_pool.cpp utf8.cpp
+  USES fmt::fmt Threads::Threads
+  LINKS OpenSSL::Crypto)
+idem_test(base
+  SOURCES hardware_test.cpp sha256_test.cpp thread_pool_test.cpp utf8_test.cpp
+  LINKS idem_base)
