@@ -45,9 +45,14 @@ void Client::get(const std::string& path, const ObjectSink& sink) {
   call({.method = "GET", .path = path}, sink);
 }
 
-void Client::post(const std::string& path, const Json& body, const ObjectSink& sink) {
+void Client::post(const std::string& path, const Json& body, const ObjectSink& sink,
+                  const std::function<void()>& while_waiting) {
   const std::string text = to_text(body);
-  call({.method = "POST", .path = path, .body = text}, sink);
+  call({.method = "POST",
+        .path = path,
+        .body = text,
+        .on_progress = [&](std::uint64_t) { while_waiting(); }},
+       sink);
 }
 
 void Client::upload(const Upload& file, const std::function<void(std::uint64_t)>& on_sent) {
@@ -55,7 +60,7 @@ void Client::upload(const Upload& file, const std::function<void(std::uint64_t)>
   const auto ignore = [](const auto&...) {};
   if (transport_->send({.method = "HEAD", .path = path, .on_reply = ignore}) == 200) return;
   const MappedFile bytes(file.path, file.path);
-  call({.method = "POST", .path = path, .body = bytes.text(), .on_sent = on_sent}, ignore);
+  call({.method = "POST", .path = path, .body = bytes.text(), .on_progress = on_sent}, ignore);
   on_sent(file.size);
 }
 

@@ -21,9 +21,11 @@ class Client {
   static Client connect();
   static Client in_process(ServerConfig config);
 
-  // `sink` gets each object of the reply as it comes.
+  // `sink` gets each object of the reply as it comes. It or `while_waiting` may throw to cancel.
   void get(const std::string& path, const ObjectSink& sink);
-  void post(const std::string& path, const Json& body, const ObjectSink& sink);
+  void post(
+      const std::string& path, const Json& body, const ObjectSink& sink,
+      const std::function<void()>& while_waiting = [] {});
 
   // Does nothing if the server has the blob.
   void upload(const Upload& file, const std::function<void(std::uint64_t)>& on_sent);

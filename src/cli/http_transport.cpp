@@ -34,7 +34,7 @@ struct Flight {
   }
 
   static int on_progress(Flight* self, curl_off_t, curl_off_t, curl_off_t, curl_off_t sent) {
-    return self->attempt([&] { self->call.on_sent(sent); }) ? 0 : 1;
+    return self->attempt([&] { self->call.on_progress(sent); }) ? 0 : 1;
   }
 };
 

@@ -18,7 +18,7 @@ class CallExchange final : public Exchange {
     constexpr std::size_t kPiece = 1 << 20;
     check_body_size(call_.body.size(), limit);
     for (std::size_t sent = 0; sent < call_.body.size(); sent += kPiece) {
-      call_.on_sent(sent);
+      call_back([&] { call_.on_progress(sent); });
       sink(call_.body.substr(sent, kPiece));
     }
   }
@@ -33,16 +33,22 @@ class CallExchange final : public Exchange {
     deliver(piece);
   }
   bool streaming() const override { return streaming_; }
-  void check_connected() override {}
+  void check_connected() override {
+    call_back([&] { call_.on_progress(call_.body.size()); });
+  }
 
   int status() const { return status_; }
   std::exception_ptr failure() const { return failure_; }
 
  private:
-  // To the routes, a caller that throws has hung up.
   void deliver(std::string_view piece) {
+    call_back([&] { call_.on_reply(status_, piece); });
+  }
+
+  // To the routes, a caller that throws has hung up.
+  void call_back(const std::function<void()>& callback) {
     try {
-      call_.on_reply(status_, piece);
+      callback();
     } catch (...) {
       failure_ = std::current_exception();
       throw Disconnected();

@@ -1,6 +1,8 @@
 #include <unistd.h>
 
+#include <atomic>
 #include <climits>
+#include <csignal>
 #include <iostream>
 #include <iterator>
 #include <nlohmann/json.hpp>
@@ -76,6 +78,34 @@ void print_timings(const Field& last) {
   print_phase("eval", "eval");
 }
 
+// While one lives, Ctrl-C makes check() throw, and does not end the process.
+class Interruption {
+ public:
+  struct Asked : std::exception {};
+
+  Interruption() : previous_(std::signal(SIGINT, [](int) { asked = true; })) {}
+  Interruption(const Interruption&) = delete;
+  Interruption& operator=(const Interruption&) = delete;
+  ~Interruption() {
+    std::signal(SIGINT, previous_);
+    asked = false;
+  }
+
+  static void check() {
+    if (asked) throw Asked();
+  }
+
+ private:
+  static inline std::atomic<bool> asked = false;
+  void (*previous_)(int);
+};
+
+// Ctrl-C that comes just after a reply has ended must not lose the chat.
+void remind_how_to_leave(int) {
+  constexpr std::string_view kReminder = "\nUse Ctrl-D or /bye to leave.\n>>> ";
+  [[maybe_unused]] const auto written = ::write(STDOUT_FILENO, kReminder.data(), kReminder.size());
+}
+
 class Session {
  public:
   explicit Session(const RunArguments& arguments)
@@ -98,7 +128,9 @@ class Session {
   }
 
   void chat() {
-    fmt::print(stderr, "Send a message. /clear forgets the chat; /bye or Ctrl-D leaves.\n");
+    fmt::print(stderr,
+               "Send a message. Ctrl-C stops a reply, /clear starts over, and /bye leaves.\n");
+    std::signal(SIGINT, remind_how_to_leave);
     Json history = Json::array();
     for (std::string line; write_out(">>> "), std::getline(std::cin, line);) {
       const std::string_view command = trimmed(line);
@@ -106,8 +138,13 @@ class Session {
       if (command == "/clear") history.clear();
       if (command == "/clear" || command.empty()) continue;
       try {
+        if (line.starts_with('/')) {
+          invalid("unknown command {}; expected /clear or /bye. A space before it sends it as text",
+                  shown(command));
+        }
         Json messages = history;
         messages.push_back({{"role", "user"}, {"content", checked_utf8(line)}});
+        const Interruption interruption;
         const std::string answer = ask("/api/chat", "messages", messages);
         messages.push_back({{"role", "assistant"}, {"content", answer}});
         history = std::move(messages);
@@ -120,19 +157,24 @@ class Session {
   }
 
  private:
-  // Prints the answer as it comes, and returns it.
+  // Prints the answer as it comes, and returns as much of it as came.
   std::string ask(const std::string& path, const char* key, const Json& input) {
     Json request = {{"model", arguments_.model}, {key, input}, {"options", options_}};
     if (arguments_.keep_alive) request["keep_alive"] = *arguments_.keep_alive;
     std::string answer;
-    client_.post(path, request, [&](const Field& reply) {
+    const auto print = [&](const Field& reply) {
       const std::string text = reply["response"].text() + reply["message"]["content"].text();
       write_out(text);
       answer += text;
       if (!reply["eval_count"]) return;
       write_out("\n");
       if (arguments_.verbose) print_timings(reply);
-    });
+    };
+    try {
+      client_.post(path, request, print, Interruption::check);
+    } catch (const Interruption::Asked&) {
+      write_out("\n");
+    }
     return answer;
   }
 

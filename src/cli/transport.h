@@ -18,7 +18,8 @@ struct ApiCall {
   std::string path;
   std::string_view body;
   std::function<void(int status, std::string_view piece)> on_reply;
-  std::function<void(std::uint64_t bytes)> on_sent = [](std::uint64_t) {};
+  // Called as the body goes out, and then at least once a second while the reply is awaited.
+  std::function<void(std::uint64_t sent_bytes)> on_progress = [](std::uint64_t) {};
   int limit_seconds = 0;  // 0 waits for ever.
 };
 

@@ -4,10 +4,10 @@
 #include <ifaddrs.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
 #include "base/error.h"
+#include "server/number.h"
 #include "store/text.h"
 
 namespace idem {
@@ -50,10 +50,8 @@ Address Address::parse(std::string_view text) {
   address.host = host.empty() ? "0.0.0.0" : host;
   const std::size_t port_at = host.size() + (authority.starts_with('[') ? 2 : 0);
   if (port_at < authority.size()) {
-    const char* end = authority.data() + authority.size();
-    const auto read = std::from_chars(&authority[port_at] + 1, end, address.port);
-    const bool is_number = authority[port_at] == ':' && read.ec == std::errc() && read.ptr == end;
-    if (!is_number || address.port < 0 || address.port > 65535) reject();
+    address.port = parse_number<int>(authority.substr(port_at + 1)).value_or(-1);
+    if (authority[port_at] != ':' || address.port < 0 || address.port > 65535) reject();
   }
   return address;
 }

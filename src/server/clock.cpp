@@ -4,9 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <ctime>
 #include <utility>
+
+#include "server/number.h"
 
 namespace idem {
 namespace {
@@ -49,18 +50,16 @@ std::optional<double> parse_duration(std::string_view text) {
   if (text == "0") return 0;
   double seconds = 0;
   do {
-    const std::string number(text.substr(0, text.find_first_not_of(kDigits)));
+    const std::string_view number = text.substr(0, text.find_first_not_of(kDigits));
     text.remove_prefix(number.size());
     const std::string_view unit = text.substr(0, text.find_first_of(kDigits));
     text.remove_prefix(unit.size());
 
-    double count = 0;
-    const char* end = number.data() + number.size();
-    const auto read = std::from_chars(number.data(), end, count);
+    const std::optional<double> count = parse_number<double>(number);
     const auto* known =
         std::ranges::find_if(kUnitSeconds, [&](const auto& each) { return each.first == unit; });
-    if (read.ec != std::errc() || read.ptr != end || known == kUnitSeconds.end()) return {};
-    seconds += count * known->second;
+    if (!count || known == kUnitSeconds.end()) return {};
+    seconds += *count * known->second;
   } while (!text.empty());
   return negative ? -seconds : seconds;
 }

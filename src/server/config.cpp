@@ -1,26 +1,19 @@
 #include "server/config.h"
 
-#include <charconv>
 #include <climits>
 #include <sstream>
 
 #include "base/error.h"
+#include "server/number.h"
 #include "store/text.h"
 
 namespace idem {
 namespace {
 
-std::optional<int> whole_number(const std::string& text) {
-  int value = 0;
-  const char* end = text.data() + text.size();
-  const auto read = std::from_chars(text.data(), end, value);
-  return read.ec == std::errc() && read.ptr == end ? std::optional(value) : std::nullopt;
-}
-
 void read_count(const char* name, int& count, int limit = INT_MAX) {
   const std::string text = environment_value(name);
   if (text.empty()) return;
-  count = whole_number(text).value_or(-1);
+  count = parse_number<int>(text).value_or(-1);
   if (count < 0 || count > limit) {
     invalid("{} must be a whole number between 0 and {}, got \"{}\"", name, limit, text);
   }
@@ -29,7 +22,7 @@ void read_count(const char* name, int& count, int limit = INT_MAX) {
 void read_keep_alive(const char* name, Nanoseconds& keep_alive) {
   const std::string text = environment_value(name);
   if (text.empty()) return;
-  std::optional<double> seconds = whole_number(text);
+  std::optional<double> seconds = parse_number<int>(text);
   if (!seconds) seconds = parse_duration(text);
   if (!seconds) invalid("{} must be seconds or a duration such as 10m, got \"{}\"", name, text);
   keep_alive = keep_alive_from_seconds(*seconds);
@@ -52,6 +45,7 @@ ServerConfig ServerConfig::from_environment() {
   read_count("IDEM_THREADS", config.threads, kMaxThreads);
   read_count("OLLAMA_NUM_PARALLEL", config.max_parallel);
   read_count("OLLAMA_MAX_QUEUE", config.max_queue);
+  read_count("OLLAMA_MAX_LOADED_MODELS", config.max_loaded_models);
   read_count("OLLAMA_CONTEXT_LENGTH", config.defaults.num_ctx);
   read_keep_alive("OLLAMA_KEEP_ALIVE", config.keep_alive);
   read_kv_type("OLLAMA_KV_CACHE_TYPE", config.defaults.kv_cache_type);

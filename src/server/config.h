@@ -14,6 +14,7 @@ struct ServerConfig {
   int threads = 0;     // 0 for default_threads().
   int max_parallel = 0;
   int max_queue = 512;
+  int max_loaded_models = 0;  // 0 for as many as fit.
   Nanoseconds keep_alive = 300 * kSecond;
   Options defaults;
   std::vector<std::string> origins;

@@ -32,12 +32,14 @@ namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using asio::ip::tcp;
 using boost::system::error_code;
+using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 constexpr std::size_t kMaxConnections = 4096;
 constexpr std::size_t kMaxHeaderBytes = 64 << 10;
 constexpr std::size_t kReadBytes = 64 << 10;
 constexpr std::chrono::milliseconds kStallLimit = 5min;
+constexpr std::chrono::seconds kHeaderLimit = 10s;
 constexpr std::chrono::milliseconds kLingerLimit = 2s;
 
 bool is_loopback(const asio::ip::address& address) {
@@ -47,7 +49,7 @@ bool is_loopback(const asio::ip::address& address) {
   return address.is_loopback();
 }
 
-// A blocking stream that gives up on a silent peer, which Asio's own never does.
+// A blocking stream that gives up on a slow peer, which Asio's own never does.
 class Stream {
  public:
   explicit Stream(tcp::socket& socket) : socket_(socket) {
@@ -55,13 +57,19 @@ class Stream {
     socket_.set_option(tcp::no_delay(true));
   }
 
+  // The reads that follow share this time, so that a trickle of bytes cannot prolong it.
+  void read_within(Clock::duration limit) { read_deadline_ = Clock::now() + limit; }
+  bool wait_for_bytes() { return poll_for(POLLIN, kStallLimit) != 0; }
+
   template <class Buffers>
   std::size_t read_some(const Buffers& buffers, error_code& error) {
-    return when_ready(POLLIN, error, [&] { return socket_.read_some(buffers, error); });
+    return when_ready(POLLIN, read_deadline_, error,
+                      [&] { return socket_.read_some(buffers, error); });
   }
   template <class Buffers>
   std::size_t write_some(const Buffers& buffers, error_code& error) {
-    return when_ready(POLLOUT, error, [&] { return socket_.write_some(buffers, error); });
+    return when_ready(POLLOUT, Clock::now() + kStallLimit, error,
+                      [&] { return socket_.write_some(buffers, error); });
   }
   // Beast asks that the throwing forms be declared, and does not call them.
   template <class Buffers>
@@ -82,31 +90,31 @@ class Stream {
     ::shutdown(socket_.native_handle(), SHUT_WR);
     error_code error;
     std::vector<char> ignored(kReadBytes);
-    stall_limit_ = kLingerLimit;
-    const auto deadline = std::chrono::steady_clock::now() + kLingerLimit;
-    while (!error && std::chrono::steady_clock::now() < deadline) {
-      read_some(asio::buffer(ignored), error);
-    }
+    read_within(kLingerLimit);
+    while (!error) read_some(asio::buffer(ignored), error);
   }
 
  private:
-  int poll_for(short events, std::chrono::milliseconds limit) {
+  int poll_for(short events, Clock::duration limit) {
     pollfd watched{.fd = socket_.native_handle(), .events = events};
-    return ::poll(&watched, 1, static_cast<int>(limit.count()));
+    return ::poll(&watched, 1,
+                  static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(limit).count()));
   }
 
   template <class Transfer>
-  std::size_t when_ready(short events, error_code& error, const Transfer& transfer) {
-    do {
+  std::size_t when_ready(short events, Clock::time_point deadline, error_code& error,
+                         const Transfer& transfer) {
+    for (auto now = Clock::now(); now < deadline; now = Clock::now()) {
       const std::size_t size = transfer();
       if (error != asio::error::would_block) return size;
-    } while (poll_for(events, stall_limit_) != 0);
+      poll_for(events, deadline - now);
+    }
     error = asio::error::timed_out;
     return 0;
   }
 
   tcp::socket& socket_;
-  std::chrono::milliseconds stall_limit_ = kStallLimit;
+  Clock::time_point read_deadline_;
 };
 
 class SocketExchange final : public Exchange {
@@ -119,10 +127,17 @@ class SocketExchange final : public Exchange {
 
   // Returns whether the connection can carry another request.
   bool serve(const HttpServer::Handler& handler) {
+    if (buffer_.size() == 0 && !stream_.wait_for_bytes()) return false;
     error_code error;
+    stream_.read_within(kHeaderLimit);
     http::read_header(stream_, buffer_, parser_, error);
+    if (error && !parser_.got_some()) throw Disconnected();
+    if (error == asio::error::timed_out) {
+      reply(408, "text/plain",
+            fmt::format("expected all headers within {} seconds", kHeaderLimit.count()));
+      return false;
+    }
     if (error) {
-      if (!parser_.got_some()) throw Disconnected();
       reply(400, "text/plain", fmt::format("expected an HTTP request: {}", error.message()));
       return false;
     }
@@ -150,6 +165,7 @@ class SocketExchange final : public Exchange {
       body.data = piece.data();
       body.size = piece.size();
       error_code error;
+      stream_.read_within(kStallLimit);
       http::read(stream_, buffer_, parser_, error);
       if (error && error != http::error::need_buffer) {
         invalid("cannot read the request body: {}", error.message());

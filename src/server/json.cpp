@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "server/number.h"
 #include "store/text.h"
 
 namespace idem {
@@ -90,10 +90,7 @@ std::string to_text(const Json& value) {
 }
 
 double shortest(float value) {
-  const std::string text = fmt::to_string(value);
-  double result = value;
-  std::from_chars(text.data(), text.data() + text.size(), result);
-  return result;
+  return parse_number<double>(fmt::to_string(value)).value_or(value);
 }
 
 Field::Field(const Json& value, std::string name)
@@ -153,13 +150,12 @@ double Field::number(double low, double high) const {
 }
 
 std::int64_t Field::integer(std::int64_t low, std::int64_t high) const {
-  if (value_ != nullptr && value_->is_number()) {
-    const bool fits = value_->is_number_float()      ? std::abs(value_->get<double>()) < 0x1p63
-                      : value_->is_number_unsigned() ? value_->get<std::uint64_t>() >> 63 == 0
-                                                     : true;
-    const std::int64_t number = fits ? value_->get<std::int64_t>() : 0;
-    if (fits && number >= low && number <= high) return number;
-  }
+  if (value_ == nullptr || !value_->is_number()) reject("a number");
+  const bool fits = value_->is_number_float()      ? std::abs(value_->get<double>()) < 0x1p63
+                    : value_->is_number_unsigned() ? value_->get<std::uint64_t>() >> 63 == 0
+                                                   : true;
+  const std::int64_t number = fits ? value_->get<std::int64_t>() : 0;
+  if (fits && number >= low && number <= high) return number;
   reject(fmt::format("between {} and {}", low, high));
 }
 

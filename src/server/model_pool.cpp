@@ -22,21 +22,24 @@ struct ModelPool::Entry {
   }
 };
 
-ModelPool::ModelPool(Loader loader)
-    : loader_(std::move(loader)), expirer_([this] { expire_until_stopped(); }) {}
+ModelPool::ModelPool(Loader loader, int max_models)
+    : loader_(std::move(loader)),
+      max_models_(max_models),
+      expirer_([this] { expire_until_stopped(); }) {}
 
 ModelPool::~ModelPool() {
   {
     const Lock lock(mutex_);
     stopping_ = true;
   }
-  idled_.notify_one();
+  idled_.notify_all();
   expirer_.join();
 }
 
 ModelPool::Lease ModelPool::acquire(const Files& files, Nanoseconds keep_alive,
                                     const std::function<void()>& while_waiting) {
   Lock lock(mutex_);
+  if (max_models_ > 0) wait_for_place(files, lock, while_waiting);
   std::shared_ptr<Entry> entry = find(files);
   const bool is_first = entry == nullptr;
   if (is_first) entry = entries_.emplace_back(std::make_shared<Entry>(Entry{.files = files}));
@@ -75,6 +78,41 @@ std::shared_ptr<ModelPool::Entry> ModelPool::find(const Files& files) const {
   return found == entries_.end() ? nullptr : *found;
 }
 
+ModelPool::Entry* ModelPool::longest_idle() const {
+  Entry* found = nullptr;
+  for (const auto& entry : entries_) {
+    if (entry->leases == 0 && (found == nullptr || entry->idle_since < found->idle_since)) {
+      found = entry.get();
+    }
+  }
+  return found;
+}
+
+// Without the line, a model that is never idle would keep every other out for good.
+void ModelPool::wait_for_place(const Files& files, Lock& lock,
+                               const std::function<void()>& while_waiting) {
+  const auto place = line_.insert(line_.end(), &files);
+  const auto leave = [&] {
+    line_.erase(place);
+    idled_.notify_all();
+  };
+  for (;;) {
+    const bool is_next = place == line_.begin();
+    if (is_next && (find(files) || std::ssize(entries_) < max_models_)) return leave();
+    if (Entry* idle = is_next ? longest_idle() : nullptr) {
+      drop(*idle, lock);
+      continue;
+    }
+    idled_.wait_for(lock, std::chrono::milliseconds(kPatienceMs));
+    try {
+      while_waiting();
+    } catch (...) {
+      leave();
+      throw;
+    }
+  }
+}
+
 void ModelPool::load(Entry& entry) {
   try {
     auto model = loader_(entry.files, [&](const MemoryNeed& need) { return admit(entry, need); });
@@ -94,13 +132,9 @@ std::size_t ModelPool::admit(Entry& entry, const MemoryNeed& need) {
   for (;;) {
     std::size_t free = need.free_bytes();
     std::size_t promised = 0;
-    Entry* stalest = nullptr;
     for (const auto& other : entries_) {
       free -= std::min(free, other->arriving_bytes);
       promised += other->cache_bytes;
-      if (other->leases == 0 && (stalest == nullptr || other->idle_since < stalest->idle_since)) {
-        stalest = other.get();
-      }
     }
     if (free >= need.weight_bytes + need.least_cache_bytes) {
       // Caches grow on demand, so the others may yet take what they were promised. Half of the
@@ -110,14 +144,15 @@ std::size_t ModelPool::admit(Entry& entry, const MemoryNeed& need) {
       entry.cache_bytes = std::max(need.least_cache_bytes, spare / 2);
       return entry.cache_bytes;
     }
-    if (stalest == nullptr) {
+    Entry* idle = longest_idle();
+    if (idle == nullptr) {
       const bool alone = entries_.size() == 1;
       fail(alone ? Error::Kind::kOutOfMemory : Error::Kind::kBusy,
            "the model needs {} MiB for weights and {} MiB for its cache, but {} MiB are free{}",
            need.weight_bytes >> 20, need.least_cache_bytes >> 20, free >> 20,
            alone ? "" : " while other models are in use");
     }
-    drop(*stalest, lock);
+    drop(*idle, lock);
   }
 }
 
@@ -125,11 +160,8 @@ void ModelPool::release(Entry& entry) {
   Lock lock(mutex_);
   if (--entry.leases > 0) return;
   entry.idle_since = steady_now();
-  if (entry.keep_alive == 0) {
-    drop(entry, lock);
-  } else {
-    idled_.notify_one();
-  }
+  if (entry.keep_alive == 0) drop(entry, lock);
+  idled_.notify_all();
 }
 
 // Freeing a model takes a while, so the lock is let go meanwhile. `entry` may be gone afterwards.

@@ -29,12 +29,15 @@ class ModelPool {
     int leases = 0;
   };
 
-  explicit ModelPool(Loader loader);
+  // With a `max_models` of 0, only memory limits them.
+  ModelPool(Loader loader, int max_models);
   ~ModelPool();
 
   // The first caller loads the model, holding up no other model. Callers that come meanwhile
-  // share its outcome, and call `while_waiting`, which may throw. The model is dropped once it
-  // has been idle for the latest caller's `keep_alive`, or sooner if another needs the memory.
+  // share its outcome, and call `while_waiting`, which may throw but not block or use the pool. The
+  // model is dropped once it has been idle for the latest caller's `keep_alive`, or sooner if
+  // another needs the room. While `max_models` others are in use, a caller waits, and those who
+  // come later wait behind it.
   Lease acquire(const Files& files, Nanoseconds keep_alive,
                 const std::function<void()>& while_waiting);
 
@@ -48,6 +51,8 @@ class ModelPool {
   using Lock = std::unique_lock<std::mutex>;
 
   std::shared_ptr<Entry> find(const Files& files) const;
+  Entry* longest_idle() const;
+  void wait_for_place(const Files& files, Lock& lock, const std::function<void()>& while_waiting);
   void load(Entry& entry);
   std::size_t admit(Entry& entry, const MemoryNeed& need);
   void release(Entry& entry);
@@ -55,9 +60,11 @@ class ModelPool {
   void expire_until_stopped();
 
   Loader loader_;
+  int max_models_;
   mutable std::mutex mutex_;
   std::condition_variable loaded_;
-  std::condition_variable idled_;
+  std::condition_variable idled_;  // Also when the line moves.
+  std::list<const Files*> line_;   // The callers in wait_for_place(), in order.
   std::list<std::shared_ptr<Entry>> entries_;
   bool stopping_ = false;
   std::thread expirer_;

@@ -30,6 +30,7 @@ void info(Service& service, Exchange& exchange) {
       {"context_length", config.defaults.num_ctx},
       {"num_parallel", config.max_parallel},
       {"max_queue", config.max_queue},
+      {"max_loaded_models", config.max_loaded_models},
       {"keep_alive", config.keep_alive == kForever ? "-1s" : format_duration(config.keep_alive)},
   };
   const Json hardware = {{"devices", present_devices()}, {"cores", default_threads()}};

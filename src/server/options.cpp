@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <climits>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <variant>
 
 #include "base/error.h"
+#include "server/number.h"
 #include "store/text.h"
 
 namespace idem {
@@ -115,14 +115,9 @@ Json typed_value(const OptionRule& rule, const std::string& text) {
   const std::string word = lower_case(trimmed(text));
   if (word == "true" || word == "false") return word == "true";
   // People also type .5 and +1, which JSON does not allow.
-  const char* begin = word.data() + (word.starts_with('+') ? 1 : 0);
-  const char* end = word.data() + word.size();
-  const auto is_whole = [&](auto& number) {
-    const auto read = std::from_chars(begin, end, number);
-    return read.ec == std::errc() && read.ptr == end;
-  };
-  if (std::int64_t integer = 0; is_whole(integer)) return integer;
-  if (double number = 0; is_whole(number) && std::isfinite(number)) return number;
+  const std::string digits = word.substr(word.starts_with('+') ? 1 : 0);
+  if (const auto integer = parse_number<std::int64_t>(digits)) return *integer;
+  if (const auto real = parse_number<double>(digits); real && std::isfinite(*real)) return *real;
   return text;
 }
 

@@ -10,6 +10,9 @@ namespace {
 
 using Messages = std::vector<ChatMessage>;
 
+// A text of up to this size is counted to its end, so that a refusal can say how long it is.
+constexpr std::size_t kAlwaysCountedBytes = 1 << 20;
+
 Messages whole_conversation(const CompletionRequest& request, const StoredModel& stored) {
   Messages messages;
   auto rest = request.messages.begin();
@@ -64,12 +67,14 @@ struct PromptBuilder {
   }
 
   BuiltPrompt encode(ChatPrompt rendered) const {
-    std::vector<Token> own = loaded.tokenizer->encode_prompt(rendered.prompt);
-    // The context stays tokens: as text, what a user had typed could turn into control tokens.
-    std::vector<Token> tokens = request.context;
-    const bool repeats_bos = !tokens.empty() && !own.empty() && loaded.tokenizer->adds_bos() &&
-                             own.front() == loaded.tokenizer->bos();
-    tokens.insert(tokens.end(), own.begin() + (repeats_bos ? 1 : 0), own.end());
+    const bool is_short = rendered.prompt.text.size() <= kAlwaysCountedBytes;
+    std::optional<std::vector<Token>> tokens = loaded.tokenizer->encode_prompt(
+        rendered.prompt, is_short ? SIZE_MAX : static_cast<std::size_t>(options.num_ctx));
+    if (tokens && !request.context.empty()) {
+      if (loaded.tokenizer->adds_bos()) tokens->erase(tokens->begin());
+      // The context stays tokens: as text, what a user had typed could turn into control tokens.
+      tokens->insert(tokens->begin(), request.context.begin(), request.context.end());
+    }
     return {std::move(rendered.prompt.text), std::move(tokens), std::move(rendered.date)};
   }
 
@@ -78,10 +83,6 @@ struct PromptBuilder {
     BuiltPrompt prompt = encode(render(kept));
     prompt.truncated_messages = static_cast<int>(messages.size() - kept.size());
     return prompt;
-  }
-
-  bool too_long(const BuiltPrompt& prompt) const {
-    return std::ssize(prompt.tokens) >= options.num_ctx;
   }
 };
 
@@ -94,7 +95,7 @@ BuiltPrompt build_prompt(const CompletionRequest& request, const Options& option
 
   const Messages messages = whole_conversation(request, stored);
   BuiltPrompt whole = builder.from(messages, 0);
-  if (!request.truncate || !builder.too_long(whole)) return whole;
+  if (!request.truncate || whole.fits(options.num_ctx)) return whole;
 
   std::vector<std::size_t> turns;
   for (std::size_t i = 0; i < messages.size(); ++i) {
@@ -103,7 +104,7 @@ BuiltPrompt build_prompt(const CompletionRequest& request, const Options& option
   if (turns.empty()) return whole;
   // The last turn stays whether it fits or not.
   const auto first = std::partition_point(turns.begin(), turns.end() - 1, [&](std::size_t turn) {
-    return builder.too_long(builder.from(messages, turn));
+    return !builder.from(messages, turn).fits(options.num_ctx);
   });
   return builder.from(messages, *first);
 }

@@ -12,10 +12,13 @@
 namespace idem {
 
 struct BuiltPrompt {
-  std::string text;  // Without the request's context.
-  std::vector<Token> tokens;
-  std::optional<std::string> date;  // Set if the template read it.
+  std::string text;                          // Without the request's context.
+  std::optional<std::vector<Token>> tokens;  // Unset if they were too many to be worth counting.
+  std::optional<std::string> date;           // Set if the template read it.
   int truncated_messages = 0;
+
+  // With room for a token of the answer.
+  bool fits(int window) const { return tokens && std::ssize(*tokens) < window; }
 };
 
 // The model's system text and preset history go before the request's messages. If the request

@@ -103,6 +103,11 @@ TEST(Clock, ReadsAndWritesGosForms) {
 // Each model has 100 MiB of weights and needs 10 for its cache.
 class PoolTest : public testing::Test {
  protected:
+  explicit PoolTest(int max_models = 0)
+      : pool([this](const ModelPool::Files& files,
+                    const Admission& admit) { return load(files[0].name, admit); },
+             max_models) {}
+
   static constexpr std::size_t kMiB = 1 << 20;
 
   ModelPool::Lease acquire(const std::string& name, const std::function<void()>& waiting = [] {}) {
@@ -123,10 +128,33 @@ class PoolTest : public testing::Test {
   std::atomic<std::size_t> budget = 0;
   std::atomic<int> loads = 0;
   std::function<void(const std::string&)> during_load = [](const std::string&) {};
-  ModelPool pool{[this](const ModelPool::Files& files, const Admission& admit) {
-    return load(files[0].name, admit);
-  }};
+  ModelPool pool;
 };
+
+struct PoolOfOneTest : PoolTest {
+  PoolOfOneTest() : PoolTest(1) {}
+};
+
+TEST_F(PoolOfOneTest, AnotherModelWaitsForItsTurnAndIsNotOvertaken) {
+  const auto give_up = [] { throw Disconnected(); };
+  ModelPool::Lease a = acquire("a");
+  EXPECT_THROW(acquire("b", give_up), Disconnected);
+  EXPECT_EQ(acquire("a"), a);
+
+  std::latch waits(1);
+  std::thread other([&] {
+    acquire("b", [&] {
+      if (!waits.try_wait()) waits.count_down();
+    });
+  });
+  waits.wait();
+  EXPECT_THROW(acquire("a", give_up), Disconnected);
+  EXPECT_EQ(loads, 1);
+  a.reset();
+  other.join();
+  EXPECT_EQ(loads, 2);
+  EXPECT_EQ(free_mib, 200);
+}
 
 TEST_F(PoolTest, ASlowLoadIsSharedAndHoldsUpNoOtherModel) {
   std::latch began(1);

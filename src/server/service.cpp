@@ -1,5 +1,7 @@
 #include "server/service.h"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -15,12 +17,13 @@ std::int64_t draw_seed() {
   return std::random_device()() >> 1;
 }
 
-void check_fit(const CompletionRequest& request, const BuiltPrompt& prompt, int window,
-               int trained) {
-  if (std::ssize(prompt.tokens) < window) return;
+std::vector<Token> fitting_tokens(const CompletionRequest& request, BuiltPrompt prompt, int window,
+                                  int trained) {
+  if (prompt.tokens && prompt.fits(window)) return std::move(*prompt.tokens);
   invalid("the prompt has {} tokens, and must be shorter than the window of {}; shorten it{}{}",
-          prompt.tokens.size(), window,
-          window < trained ? fmt::format(", or raise num_ctx (up to {})", trained) : "",
+          prompt.tokens ? fmt::to_string(prompt.tokens->size())
+                        : fmt::format("{} bytes, which make over {}", prompt.text.size(), window),
+          window, window < trained ? fmt::format(", or raise num_ctx (up to {})", trained) : "",
           request.truncate || request.messages.size() < 3
               ? ""
               : ", or send \"truncate\":true to drop the oldest turns");
@@ -81,9 +84,11 @@ void relay(Generation generation, bool logprobs, const Tokenizer& tokenizer,
 Service::Service(ServerConfig config, Store store)
     : config_(std::move(config)),
       store_(std::move(store)),
-      pool_([this](const ModelPool::Files& files, const Admission& admit) {
-        return load_for_serving(files, this->config(), admit);
-      }) {}
+      pool_(
+          [this](const ModelPool::Files& files, const Admission& admit) {
+            return load_for_serving(files, this->config(), admit);
+          },
+          config_.max_loaded_models) {}
 
 const ServerConfig& Service::config() {
   const std::lock_guard lock(device_mutex_);
@@ -115,9 +120,9 @@ Completion Service::complete(const CompletionRequest& request, const CompletionE
     return completion;
   }
 
-  check_fit(request, prompt, options.num_ctx, engine.info().context_length);
-  Generation generation = engine.submit(engine_request(request, options, prompt.tokens));
-  completion.context = std::move(prompt.tokens);
+  completion.context =
+      fitting_tokens(request, std::move(prompt), options.num_ctx, engine.info().context_length);
+  Generation generation = engine.submit(engine_request(request, options, completion.context));
   relay(std::move(generation), request.logprobs, *loaded->tokenizer, events, completion);
   return completion;
 }

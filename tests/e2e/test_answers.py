@@ -132,6 +132,20 @@ def test_a_long_prompt_is_refused_unless_truncate_is_true(server, tokenizer):
     assert server.post("chat", truncate=True, **body | {"options": {"num_ctx": 9}}).is_client_error
 
 
+def test_a_huge_prompt_is_counted_only_until_it_cannot_fit(server):
+    body = {"model": "tiny", "options": {"num_ctx": 100, "num_predict": 0}}
+    for huge in ["word " * 400_000, "a" * 2_000_000]:
+        refused = server.post("generate", prompt=huge, raw=True, **body)
+        assert refused.status_code == 400
+        assert "2000000 bytes, which make over 100 tokens" in refused.text
+        messages = [user(huge), user("Hi")]
+        assert (
+            server.ask("chat", messages=messages, truncate=True, **body)["truncated_messages"] == 1
+        )
+    # This tokenizer has no token for that byte, so size alone proves nothing.
+    assert server.ask("generate", prompt="Hi" + "\x04" * 2_000_000, raw=True, **body)["done"]
+
+
 def test_a_model_without_a_template_takes_a_bare_prompt(server, create_variant):
     create_variant("base", tokenizer_config={"chat_template": None})
     assert server.rendered("generate", model="base", prompt="Once upon") == "Once upon"

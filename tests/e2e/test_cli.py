@@ -3,6 +3,8 @@
 import os
 import pty
 import re
+import select
+import signal
 import subprocess
 
 import pytest
@@ -13,8 +15,8 @@ SHORT = ["--seed", "7", "--option", "num_predict=8"]
 SHORT_OPTIONS = {"seed": 7, "num_predict": 8}
 
 
-def on_a_terminal(idem, arguments, typed, **variables):
-    """Returns all that the terminal showed."""
+def on_a_terminal(idem, arguments, typed, interrupt_at=None, **variables):
+    """Returns all that the terminal showed. Sends one SIGINT when that matches `interrupt_at`."""
     ours, theirs = pty.openpty()
     streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
     process = subprocess.Popen(
@@ -24,8 +26,12 @@ def on_a_terminal(idem, arguments, typed, **variables):
     os.write(ours, typed)
     shown = b""
     try:
-        while piece := os.read(ours, 4096):
-            shown += piece
+        while select.select([ours], [], [], PATIENCE)[0]:
+            shown += os.read(ours, 4096)
+            if interrupt_at and re.search(interrupt_at, shown, re.DOTALL):
+                process.send_signal(signal.SIGINT)
+                interrupt_at = None
+        process.kill()
     except OSError:  # Linux's way to say that the other end has closed.
         pass
     os.close(ours)
@@ -87,6 +93,11 @@ def test_piped_input_goes_before_the_words(idem, server):
     assert "UTF-8" in idem.command("run", "tiny", stdin="One".encode("utf-16")).stderr
 
 
+def test_a_modelfile_may_be_a_pipe(idem, server):
+    idem.succeed("create", "piped", "-f", "/dev/stdin", stdin=b"FROM tiny\nSYSTEM Piped.")
+    assert "Piped." in server.rendered("generate", model="piped", prompt="Hi")
+
+
 def test_verbose_prints_ollamas_lines(idem):
     lines = idem.succeed("run", "tiny", "Hi", "--verbose", "--threads", "1", *SHORT).stderr
     duration, rate = r"[\d.m]+[nµm]?s", r"\d+\.\d\d tokens/s"
@@ -113,6 +124,19 @@ def test_a_terminal_gets_a_chat_that_remembers(idem, server):
     shown = on_a_terminal(idem, ["run", "tiny", *SHORT], b"One\nTwo\n/clear\nTwo\n/bye\n")
     replies = [part.removesuffix("\n\n") for part in shown.split(">>> ")[1:] if part]
     assert replies == [message["content"] for message in answers]
+
+
+def test_ctrl_c_stops_a_reply_and_the_chat_goes_on(idem, server):
+    endless = ["run", "tiny", "--temperature", "0"]
+    for host in [{}, {"OLLAMA_HOST": server.url}]:
+        shown = on_a_terminal(idem, endless, b"Hi\n/bye\n", interrupt_at=rb">>> .{9}", **host)
+        assert shown.endswith("\n\n>>> ") and "Error" not in shown
+    server.wait_for(active_requests=0)
+
+
+def test_an_unknown_chat_command_is_not_sent_to_the_model(idem):
+    shown = on_a_terminal(idem, ["run", "tiny", *SHORT], b"/set verbose\n/bye\n")
+    assert 'Error: unknown command "/set verbose"' in shown
 
 
 def test_list_prints_ollamas_columns(idem):

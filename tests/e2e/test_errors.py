@@ -32,6 +32,7 @@ def expect_error(idem, server):
         ({"options": {"top_p": 1.5}}, ["options.top_p", "between 0 and 1", "1.5"]),
         ({"options": {"num_ctx": 1e30}}, ["options.num_ctx", "between 0 and"]),
         ({"options": {"seed": 2**63}}, ["options.seed", str(2**63)]),
+        ({"options": {"seed": "12"}}, ['options.seed must be a number, got "12"']),
         ({"options": {"stop": ["a", 1]}}, ["options.stop[1]", "a string"]),
         ({"options": {"kv_cache_type": "q8_0"}}, ["kv_cache_type", "f16, bf16 or f32", "q8_0"]),
         ({"options": {"date": "today"}}, ["a date such as", "today"]),
@@ -116,6 +117,15 @@ def test_a_file_that_was_cut_in_the_store(idem, server, expect_error, create_var
     expect_error(server.post("generate", model="cut", prompt="Hi"), 400, "100")
     blob.write_bytes(config)
     assert server.generate("cut", "")["done_reason"] == "load"
+
+
+def test_a_system_text_that_changed_in_the_store(idem, server, expect_error):
+    idem.create("altered", "FROM tiny\nSYSTEM Say yes.")
+    blob = idem.store / "blobs" / f"sha256-{hashlib.sha256(b'Say yes.').hexdigest()}"
+    blob.write_bytes(b"Say no!!")
+    expect_error(server.post("generate", model="altered", prompt="Hi"), 400, "damaged")
+    idem.create("altered", "FROM tiny\nSYSTEM Say yes.")
+    assert "Say yes." in server.rendered("generate", model="altered", prompt="Hi")
 
 
 def test_a_gguf_file_runs_whole_and_is_refused_cut(idem, server, expect_error, build_dir, tmp_path):

@@ -1,9 +1,10 @@
 """The transport, the guards, and the routes that run no model."""
 
 import json
+import select
 
 import pytest
-from e2e.harness import read_all
+from e2e.harness import PATIENCE, read_all
 
 
 def test_the_server_describes_itself(idem, server):
@@ -63,6 +64,16 @@ def test_what_is_not_http_gets_a_400(server):
     connection = server.connect()
     connection.sendall(b"hello there\r\n\r\n")
     assert read_all(connection).startswith(b"HTTP/1.1 400 ")
+
+
+def test_trickled_headers_do_not_hold_a_connection(server):
+    with server.connect() as connection:
+        connection.sendall(b"GET / HTTP/1.1\r\nX-Slow: ")
+        for _ in range(PATIENCE):
+            if select.select([connection], [], [], 1)[0]:
+                break
+            connection.sendall(b"a")
+        assert connection.recv(100).startswith(b"HTTP/1.1 408 ")
 
 
 def test_the_host_guard(server):

@@ -32,6 +32,12 @@ def test_names_that_share_weights_share_one_load(idem):
         assert server.status()["loaded_models"] == 1
 
 
+def test_max_loaded_models_makes_models_take_turns(idem):
+    with idem.serve(OLLAMA_MAX_LOADED_MODELS="1") as server, ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda name: server.generate(name, "Hi", options=ONE), ["tiny", "smol"] * 3))
+        assert server.status()["loaded_models"] == 1
+
+
 @pytest.mark.parametrize("stream", [True, False])
 def test_a_dropped_connection_cancels_running_and_queued_work(idem, stream):
     with idem.serve(OLLAMA_NUM_PARALLEL="1") as server:
