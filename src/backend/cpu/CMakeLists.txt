@@ -20,7 +20,8 @@ function(idem_kernels isa)
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  idem_kernels(avx2 -mavx2 -mfma -mf16c -mtune=haswell)
+  # Haswell, the one processor with AVX2 and no PREFETCHW, ignores that instruction.
+  idem_kernels(avx2 -mavx2 -mfma -mf16c -mprfchw -mtune=haswell)
 endif()
 
 idem_test(cpu SOURCES cpu_test.cpp LINKS idem_backend)

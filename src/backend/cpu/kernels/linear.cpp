@@ -6,8 +6,9 @@ namespace {
 
 using arith::kChunk;
 
-// How far weights are fetched ahead of their use: about twice what memory delivers in its latency.
-constexpr int kFetchDistance = 3072;
+// How far weights are fetched ahead of their use: a little more than memory delivers in its
+// latency.
+constexpr int kFetchDistance = 2560;
 
 // Fetches the weights and the inputs that come next, a few lines at each step of a product. A burst
 // would fill the core's miss buffers and stall it, and then leave memory idle while it computes.
@@ -60,6 +61,7 @@ class PanelProduct {
         pass<1, false, OnlyPass>(packed, chunk, 0, job_.tokens);
         continue;
       }
+      chunk.next.address += chunk.blocks * sizeof *packed;  // The first pass outruns the fetching.
       int t = next_tokens(0);
       pass<kFewestFirst, true, SharedPass>(packed, chunk, 0, t);
       for (; t < job_.tokens; t += next_tokens(t)) {
@@ -103,8 +105,10 @@ class PanelProduct {
   IDEM_PORTABLE void pass(const Weights* weights, Chunk& chunk, int first, int tokens) {
     with_count<kMaxTokens, kFewest>(tokens, [&]<int kTokens>() __attribute__((always_inline)) {
       if (chunk.is_first) Tile<Floats, kTokens>().store(totals_ + first);
-      if (chunk.is_last) {
-        IDEM_UNROLL for (int t = 0; t < kTokens; ++t) __builtin_prefetch(out_row(first + t));
+      // One chunk of a lone pass is too short to take an output line from another core.
+      if (chunk.is_last || std::is_same_v<Ahead, OnlyPass>) {
+        IDEM_UNROLL for (int t = 0; t < kTokens; ++t)
+            __builtin_prefetch(out_row(first + t), /*write=*/1);
       }
       chunk.next = add<kTokens, kKeep, Ahead>(weights, chunk.blocks, chunk.x + first,
                                               totals_ + first, chunk.next);
