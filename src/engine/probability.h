@@ -13,7 +13,10 @@ inline constexpr double kUnitMass = 0x1p40;
 // kUnitMass * e^-gap, rounded down, for a token whose logit is `gap` below the best.
 Mass mass_at(double gap);
 
-// The logarithm of the sum of e^(logit - best), where `best` is the largest of `logits`.
+// The sum of the masses of `logits`, of which `best` is the largest.
+Mass row_mass(std::span<const float> logits, double best);
+
+// The logarithm of the sum of e^(logit - best).
 double log_total(std::span<const float> logits, float best);
 
 }  // namespace idem

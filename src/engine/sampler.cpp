@@ -1,5 +1,6 @@
 // The vocabulary is never sorted. Each filter is defined by an order, but needs only the set that
-// leads it, and selection finds that in linear time.
+// leads it, and selection finds that in linear time. From a whole row, only the tokens that may
+// survive are picked out for that.
 #include "engine/sampler.h"
 
 #include <algorithm>
@@ -56,9 +57,22 @@ Mass total_mass(std::span<const Entry> entries) {
   return total;
 }
 
-double share_of(const Entries& entries, float fraction) {
-  return std::max(fraction, 0.0F) * static_cast<double>(total_mass(entries));
+double share_of(Mass total, float fraction) {
+  return std::max(fraction, 0.0F) * static_cast<double>(total);
 }
+
+// Over all the tokens that top_k leaves.
+struct Totals {
+  Mass mass = 0;
+  Mass weighted_gaps = 0;
+
+  void add(double gap) {
+    const Mass own = mass_at(gap);
+    mass += own;
+    weighted_gaps += static_cast<std::int64_t>(static_cast<double>(own) * gap);
+  }
+  double mean_gap() const { return static_cast<double>(weighted_gaps) / static_cast<double>(mass); }
+};
 
 // Keeps the fewest entries that lead `order` and have this much mass, and at least one.
 template <class Order>
@@ -80,14 +94,10 @@ void keep_mass(Entries& entries, Mass wanted, Order order) {
 }
 
 // A token's surprise and the entropy differ by its gap below the best less the mean gap.
-void keep_typical(Entries& entries, double best, float typical_p) {
-  Mass weighted_gaps = 0;
-  for (const Entry& entry : entries) {
-    weighted_gaps += static_cast<Mass>(static_cast<double>(entry.mass) * (best - entry.logit));
-  }
-  const double mean = static_cast<double>(weighted_gaps) / static_cast<double>(total_mass(entries));
+void keep_typical(Entries& entries, double best, const Totals& totals, float typical_p) {
+  const double mean = totals.mean_gap();
   const auto distance = [&](const Entry& entry) { return std::abs((best - entry.logit) - mean); };
-  keep_mass(entries, static_cast<Mass>(share_of(entries, typical_p)) + 1,
+  keep_mass(entries, static_cast<Mass>(share_of(totals.mass, typical_p)) + 1,
             [&](const Entry& a, const Entry& b) {
               return distance(a) != distance(b) ? distance(a) < distance(b) : kByRank(a, b);
             });
@@ -101,38 +111,74 @@ void keep_min_p(Entries& entries, float min_p) {
   });
 }
 
-// The filters that follow top-k. The first entry is the best.
-void filter(Entries& entries, const SamplingOptions& options) {
-  if (options.typical_p >= 1 && options.top_p >= 1 && options.min_p <= 0) return;
-  const double best = entries.front().logit;
+// The filters that follow top_k. `entries` may lack tokens that they would drop.
+void filter(Entries& entries, double best, const Totals& totals, const SamplingOptions& options) {
   for (Entry& entry : entries) entry.mass = mass_at(best - entry.logit);
-  if (options.typical_p < 1) keep_typical(entries, best, options.typical_p);
+  Mass total = totals.mass;
+  if (options.typical_p < 1) {
+    keep_typical(entries, best, totals, options.typical_p);
+    total = total_mass(entries);
+  }
   if (options.top_p < 1) {
-    keep_mass(entries, static_cast<Mass>(std::ceil(share_of(entries, options.top_p))), kByRank);
+    keep_mass(entries, static_cast<Mass>(std::ceil(share_of(total, options.top_p))), kByRank);
   }
   if (options.min_p > 0) keep_min_p(entries, options.min_p);
+}
+
+// What the filters leave of a whole row. At least one of them must be on.
+Entries filter_row(std::span<const float> row, double best, const SamplingOptions& options) {
+  Totals totals;
+  // Tokens with less than an even part of the mass that a filter drops cannot add up to it. So if
+  // they come last in its order, they are all dropped. This is the gap at which they begin.
+  const auto tail_gap = [&](float kept) {
+    const double dropped = static_cast<double>(totals.mass) - share_of(totals.mass, kept);
+    return -arith::log(dropped / kUnitMass / static_cast<double>(row.size()));
+  };
+  double reach = kInfinity;
+  if (options.typical_p < 1) {
+    for (const float logit : row) totals.add(best - logit);
+    // Beyond twice the mean gap, a token is less typical than any before it.
+    reach = std::max(tail_gap(options.typical_p), 2 * totals.mean_gap());
+  } else {
+    if (options.top_p < 1) {
+      totals.mass = row_mass(row, best);
+      reach = tail_gap(options.top_p);
+    }
+    if (options.min_p > 0) reach = std::min(reach, -arith::log(options.min_p));
+  }
+
+  constexpr double kSlack = 1e-3;  // Far more than the rounding of a mass.
+  const double lowest = best - std::max(reach, 0.0) - kSlack;
+  Entries entries;
+  for (Token token = 0; token < std::ssize(row); ++token) {
+    if (row[token] >= lowest) entries.push_back({{token, row[token]}});
+  }
+  filter(entries, best, totals, options);
+  return entries;
 }
 
 Choice choice_of(Token token, double margin) {
   return {token, static_cast<float>(std::min<double>(margin, std::numeric_limits<float>::max()))};
 }
 
-// Gumbel-max among two or more entries.
-Choice race(const Entries& entries, double temperature, const Noise& noise) {
-  const Entry* winner = &entries.front();
+// Gumbel-max among two or more candidates, which `at` gives by index.
+template <class At>
+Choice race(std::size_t count, const At& at, double temperature, const Noise& noise) {
+  Candidate winner = at(0);
   double first = -kInfinity;
   double second = -kInfinity;
-  for (const Entry& entry : entries) {
+  for (std::size_t i = 0; i < count; ++i) {
+    const Candidate entry = at(i);
     if (entry.logit + temperature * noise.bound(entry.token) < second) continue;
     const double score = entry.logit + temperature * noise.at(entry.token);
-    if (score > first || (score == first && kByRank(entry, *winner))) {
+    if (score > first || (score == first && ranks_before(entry, winner))) {
       second = std::exchange(first, score);
-      winner = &entry;
+      winner = entry;
     } else {
       second = std::max(second, score);
     }
   }
-  return choice_of(winner->token, first - second);
+  return choice_of(winner.token, first - second);
 }
 
 // The penalised tokens of `top` that are certain to lead the whole penalised row. No token outside
@@ -148,24 +194,35 @@ Entries known_leaders(std::span<const Candidate> top, const Penalties& penalties
   return entries;
 }
 
-Entries whole_row(std::span<const float> row, const Penalties& penalties) {
-  Entries entries(row.size());
-  for (std::size_t i = 0; i < row.size(); ++i) entries[i] = {{static_cast<Token>(i), row[i]}};
+// The result refers to `row` or to `storage`.
+std::span<const float> penalise(std::span<const float> row, const Penalties& penalties,
+                                std::vector<float>& storage) {
+  if (penalties.counts().empty()) return row;
+  storage.assign(row.begin(), row.end());
   for (const auto& [token, count] : penalties.counts()) {
-    entries[token].logit = penalties.apply(token, row[token]);
+    storage[token] = penalties.apply(token, row[token]);
   }
-  return entries;
+  return storage;
 }
 
-// Brings the best `count` entries to the front, led by the best two in order.
-void lead_with(Entries& entries, std::size_t count) {
-  constexpr std::size_t kFew = 256;  // For so few, one pass with a heap beats selection.
-  if (count > kFew && count < entries.size()) {
-    std::ranges::nth_element(entries, entries.begin() + count, kByRank);
-    entries.resize(count);
+// Keeps the best `count`, in no order, and returns the lowest logit that is left if any went.
+float keep_best(Entries& entries, std::size_t count) {
+  if (entries.size() <= count) return -INFINITY;
+  std::ranges::nth_element(entries, entries.begin() + (count - 1), kByRank);
+  entries.resize(count);
+  return entries.back().logit;
+}
+
+// The row's best `count`, and maybe more.
+Entries leaders_of(std::span<const float> row, std::size_t count) {
+  Entries entries;
+  float bar = -INFINITY;  // Ids only rise, so a later logit must beat it, not just tie.
+  for (Token token = 0; token < std::ssize(row); ++token) {
+    if (row[token] <= bar) continue;
+    entries.push_back({{token, row[token]}});
+    if (entries.size() == 2 * count) bar = keep_best(entries, count);
   }
-  const std::size_t sorted = count < entries.size() ? count : 2;
-  std::ranges::partial_sort(entries, entries.begin() + sorted, kByRank);
+  return entries;
 }
 
 }  // namespace
@@ -198,21 +255,33 @@ Choice Sampler::choose(std::span<const Token> sequence, std::span<const Candidat
                        const RowReader& read_row) {
   penalties_.follow(sequence);
   const int top_k = options_.temperature > 0 ? options_.top_k : 1;
-  const std::size_t kept = top_k > 0 ? top_k : std::numeric_limits<std::size_t>::max();
-  const std::size_t needed = std::max<std::size_t>(kept, 2);  // A margin takes two.
+  const std::size_t needed = std::max(top_k, 2);  // A margin takes two.
 
   Entries entries = known_leaders(top, penalties_);
-  if (entries.size() < needed) entries = whole_row(read_row(), penalties_);
+  std::vector<float> storage;
+  std::span<const float> row;
+  if (top_k <= 0 || entries.size() < needed) row = penalise(read_row(), penalties_, storage);
+  if (entries.size() < needed) entries = leaders_of(row, needed);
   if (entries.size() == 1) return {entries[0].token, std::numeric_limits<float>::infinity()};
-  lead_with(entries, needed);
+  std::ranges::partial_sort(entries, entries.begin() + 2, kByRank);
   const Entry best = entries[0];
   const Entry next = entries[1];
-  entries.resize(std::min(kept, entries.size()));
 
-  filter(entries, options_);
+  const Noise noise(options_.seed, static_cast<int>(sequence.size()));
+  if (top_k > 0) {
+    keep_best(entries, top_k);
+    Totals totals;
+    for (const Entry& entry : entries) totals.add(static_cast<double>(best.logit) - entry.logit);
+    filter(entries, best.logit, totals, options_);
+  } else if (options_.typical_p < 1 || options_.top_p < 1 || options_.min_p > 0) {
+    entries = filter_row(row, best.logit, options_);
+  } else {
+    const auto at = [&](std::size_t i) { return Candidate{static_cast<Token>(i), row[i]}; };
+    return race(row.size(), at, options_.temperature, noise);
+  }
   if (entries.size() > 1) {
-    return race(entries, options_.temperature,
-                Noise(options_.seed, static_cast<int>(sequence.size())));
+    const auto at = [&](std::size_t i) { return entries[i]; };
+    return race(entries.size(), at, options_.temperature, noise);
   }
   const Entry& chosen = entries.front();
   const Entry& rival = chosen.token == best.token ? next : best;

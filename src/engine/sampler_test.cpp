@@ -95,10 +95,10 @@ TEST(Sampler, AgreesWithThePlainDefinitionFromTheSummaryOrTheRow) {
     return values.begin()[random.next() % values.size()];
   };
   int settled_by_summary = 0;
-  for (int trial = 0; trial < 600; ++trial) {
+  for (int trial = 0; trial < 900; ++trial) {
     SCOPED_TRACE(trial);
     const SamplingOptions options{.temperature = any({0.0F, 0.3F, 0.8F, 0.8F, 3.0F}),
-                                  .top_k = any({0, 1, 5, 40, 40, 60, 64, 65, 300, 9999}),
+                                  .top_k = any({0, 0, 0, 1, 5, 40, 40, 60, 64, 65, 300, 9999}),
                                   .top_p = any({1.0F, 0.93F, 0.41F, 0.0F}),
                                   .min_p = any({0.0F, 0.0F, 0.05F}),
                                   .typical_p = any({1.0F, 1.0F, 0.83F, 0.21F}),
@@ -136,6 +136,27 @@ TEST(Sampler, AgreesWithThePlainDefinitionFromTheSummaryOrTheRow) {
     }
   }
   EXPECT_GT(settled_by_summary, 400);
+}
+
+// Without top_k, the filters skip the row's tail. With one that keeps everything, they see it all.
+TEST(Sampler, SkippingTheTailOfARowChangesNoBit) {
+  Random random(4);
+  for (int trial = 0; trial < 3000; ++trial) {
+    std::vector<float> row = random_row(random, random.between(2, 200), trial % 2 == 0);
+    const auto spread = static_cast<float>(random.between(0, 8)) / 2;
+    for (float& logit : row) logit *= spread;
+    row[0] += static_cast<float>(random.between(0, 6));  // A lone peak is less typical than a tail.
+    const auto share = [&] { return static_cast<float>(random.between(0, 15)) / 10; };
+    SamplingOptions options{.temperature = 30,
+                            .top_k = 0,
+                            .top_p = share(),
+                            .min_p = trial % 3 == 0 ? share() : 0,
+                            .typical_p = share(),
+                            .seed = random.next()};
+    const Choice skipping = choose(options, row).choice;
+    options.top_k = static_cast<int>(row.size());
+    ASSERT_EQ(skipping, choose(options, row).choice) << trial;
+  }
 }
 
 TEST(Sampler, UsualOptionsLeaveTheRowOnTheDevice) {
