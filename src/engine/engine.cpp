@@ -69,7 +69,7 @@ class Engine::Loop {
     // The last token of an answer is never fed back, so it needs no place in the cache.
     int room = std::min(window, capacity + 1) - prompt;
     if (request.num_predict >= 0) room = std::min(room, request.num_predict);
-    return std::make_unique<Job>(std::move(request), prompt + room, options_);
+    return std::make_unique<Job>(std::move(request), prompt + room, options_.tokenizer.get());
   }
 
   void enqueue(Jobs jobs) {

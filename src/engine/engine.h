@@ -16,10 +16,9 @@ namespace idem {
 
 class Tokenizer;
 
-// Apart from the first two, none of these changes a token.
+// Apart from the first, none of these changes a token.
 struct EngineOptions {
-  std::shared_ptr<const Tokenizer> tokenizer;  // Without one, pieces have no text.
-  std::vector<Token> end_tokens;               // As well as the tokenizer's own.
+  std::shared_ptr<const Tokenizer> tokenizer;  // Without one, there is no text and no end token.
 
   // The most that the KV cache may grow to. 0 means three quarters of the device's free memory.
   // An answer that alone fills it ends with Finish::kLength.

@@ -128,6 +128,18 @@ TEST(Engine, HoldsBackWhatMayBecomeAStopString) {
   EXPECT_EQ(engine.submit(greedy({.stop = {"de"}})).collect().text(), "a<b<<c>d");
 }
 
+TEST(Engine, StopsAtAControlTokenThatIsAStopString) {
+  Engine engine = saying("ab");
+  const auto answer = [&](const std::string& stop) {
+    const Request request{.num_predict = 9, .stop = {stop, "bc"}, .ignore_end_tokens = true};
+    return engine.submit(greedy(request)).collect();
+  };
+  const Answer stopped = answer("</s>");
+  EXPECT_THAT(texts(stopped), ElementsAre("a", "", "b"));
+  EXPECT_EQ(stopped.result.finish, Finish::kStopString);
+  EXPECT_EQ(answer("/s").result.finish, Finish::kLength);
+}
+
 TEST(StopScanner, AgreesWithAPlainSearchHoweverTheTextIsCut) {
   Random random(3);
   const auto letters = [&](int count) {
@@ -173,9 +185,9 @@ TEST(Engine, EndsAtTheFirstLimit) {
 }
 
 TEST(Engine, WorksWithoutATokenizer) {
-  Engine engine(std::make_unique<ScriptedModel>("ab"), {.end_tokens = {kFirstByte + 'b'}});
-  const Answer answer = engine.submit(greedy()).collect();
-  EXPECT_THAT(answer.tokens(), ElementsAre(kFirstByte + 'a', kFirstByte + 'b'));
+  Engine engine(std::make_unique<ScriptedModel>("a"), {});
+  const Answer answer = engine.submit(greedy({.num_predict = 3})).collect();
+  EXPECT_THAT(answer.tokens(), ElementsAre(kFirstByte + 'a', kEnd, kWord));
   EXPECT_EQ(answer.text(), "");
   EXPECT_THAT([&] { engine.submit(greedy({.stop = {"b"}})); },
               fails_with(Error::Kind::kInvalid, "no tokenizer"));

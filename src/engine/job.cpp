@@ -22,17 +22,12 @@ std::uint64_t hash_tokens(std::span<const Token> tokens) {
   return hash;
 }
 
-bool ends_answer(Token token, const EngineOptions& options) {
-  return std::ranges::count(options.end_tokens, token) > 0 ||
-         (options.tokenizer && options.tokenizer->is_end(token));
-}
-
 }  // namespace
 
-Job::Job(Request request, int max_tokens, const EngineOptions& options)
+Job::Job(Request request, int max_tokens, const Tokenizer* tokenizer)
     : request_(std::move(request)),
       max_tokens_(max_tokens),
-      options_(options),
+      tokenizer_(tokenizer),
       sampler_(request_.sampling),
       stops_(request_.stop),
       arrived_ns_(now_ns()) {
@@ -40,7 +35,7 @@ Job::Job(Request request, int max_tokens, const EngineOptions& options)
   kv_type = request_.kv_type;
   // A trace covers every token, so none can come from the cache.
   shares = request_.cache_prompt && !request_.trace;
-  if (options.tokenizer) decoder_.emplace(*options.tokenizer, tokens);
+  if (tokenizer != nullptr) decoder_.emplace(*tokenizer, tokens);
   result_.prompt_tokens = static_cast<int>(tokens.size());
   result_.input_hash = hash_tokens(tokens);
   if (result_.prompt_tokens >= max_tokens) finish_ = Finish::kLength;
@@ -61,8 +56,8 @@ Piece Job::advance(const LogitsSummary& logits, const RowReader& read_row) {
          tokens.size());
   }
   const Choice choice = sampler_.choose(tokens, logits.top, read_row);
-  Piece piece{.token = choice.token,
-              .is_end = !request_.ignore_end_tokens && ends_answer(choice.token, options_)};
+  const bool is_end = tokenizer_ != nullptr && tokenizer_->is_end(choice.token);
+  Piece piece{.token = choice.token, .is_end = is_end && !request_.ignore_end_tokens};
   if (request_.logprobs || request_.top_logprobs > 0) add_logprobs(piece, logits, read_row());
 
   result_.logits_hash += logits.hash;
@@ -74,6 +69,8 @@ Piece Job::advance(const LogitsSummary& logits, const RowReader& read_row) {
 
   if (piece.is_end) {
     finish_ = Finish::kEndToken;
+  } else if (is_stop_token(choice.token)) {
+    finish_ = Finish::kStopString;
   } else if (std::cmp_greater_equal(tokens.size(), max_tokens_)) {
     finish_ = Finish::kLength;
   }
@@ -107,6 +104,12 @@ void Job::add_logprobs(Piece& piece, const LogitsSummary& logits,
     if (std::cmp_equal(piece.top_logprobs.size(), request_.top_logprobs)) break;
     piece.top_logprobs.push_back({candidate.token, logprob(candidate.logit)});
   }
+}
+
+// Control tokens are hidden from the text that is scanned, yet Modelfiles list them as stops.
+bool Job::is_stop_token(Token token) const {
+  return tokenizer_ != nullptr && tokenizer_->is_control(token) &&
+         std::ranges::count(request_.stop, tokenizer_->bytes(token)) > 0;
 }
 
 void Job::add_text(Piece& piece) {

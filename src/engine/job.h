@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "engine/channel.h"
-#include "engine/engine.h"
 #include "engine/page_cache.h"
 #include "engine/sampler.h"
 #include "engine/stop_scanner.h"
@@ -16,8 +15,9 @@ namespace idem {
 // A request in progress: a sequence, and all that turns its logits into an answer.
 class Job : public Sequence {
  public:
-  // The answer ends by the time the sequence has `max_tokens`. `options` must outlive the job.
-  Job(Request request, int max_tokens, const EngineOptions& options);
+  // The answer ends by the time the sequence has `max_tokens`. `tokenizer` is null, or outlives the
+  // job.
+  Job(Request request, int max_tokens, const Tokenizer* tokenizer);
 
   const std::shared_ptr<Channel>& channel() const { return channel_; }
 
@@ -35,11 +35,12 @@ class Job : public Sequence {
 
  private:
   void add_logprobs(Piece& piece, const LogitsSummary& logits, std::span<const float> row) const;
+  bool is_stop_token(Token token) const;
   void add_text(Piece& piece);
 
   Request request_;  // Its prompt has moved to the sequence.
   int max_tokens_;
-  const EngineOptions& options_;
+  const Tokenizer* tokenizer_;
   std::shared_ptr<Channel> channel_ = std::make_shared<Channel>();
   Sampler sampler_;
   std::optional<StreamDecoder> decoder_;

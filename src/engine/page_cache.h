@@ -80,8 +80,6 @@ class PageCache {
   // Takes back the pages, and keeps the computed tokens for later hits.
   void detach(Sequence& sequence);
 
-  std::size_t allocated_bytes() const { return allocated_bytes_; }
-
  private:
   struct Hit {
     std::vector<Page*> whole;

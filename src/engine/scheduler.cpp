@@ -1,6 +1,7 @@
 #include "engine/scheduler.h"
 
 #include <algorithm>
+#include <span>
 
 #include "base/error.h"
 
@@ -44,16 +45,17 @@ Step Scheduler::plan() {
   }
   int room = prefill_rows(static_cast<int>(step.chunks.size()));
 
-  // Short prompts may have half the room, so that they need not wait for all of a long one.
-  const int kept = room - room / 2;
-  while (!prefilling.empty() && can_admit()) {
-    const Sequence& next = *waiting_.front();
-    if (next.pending() - cache_.cached_length(next) > room - kept) break;
-    Sequence* admitted = admit(step);
-    if (admitted == nullptr) break;
-    room -= add_chunk(step, *admitted, room - kept);
+  if (!prefilling.empty()) {
+    // The oldest is sure of half the room. Shorter prompts may have the rest, so that they need
+    // not wait for all of a long one.
+    const int spare = room / 2;
+    admit_shorter(step, prefilling, spare);
+    const int kept = std::min(prefilling.front()->pending(), room - spare);
+    for (Sequence* sequence : std::span(prefilling).subspan(1)) {
+      room -= add_chunk(step, *sequence, room - kept);
+    }
+    room -= add_chunk(step, *prefilling.front(), room);
   }
-  for (Sequence* sequence : prefilling) room -= add_chunk(step, *sequence, room);
   while (room > 0 && can_admit()) {
     Sequence* admitted = admit(step);
     if (admitted == nullptr) break;
@@ -103,6 +105,23 @@ bool Scheduler::can_admit() const {
   // Each running sequence needs a row of the step once it decodes.
   return !waiting_.empty() && running() < limits_.step_rows &&
          (limits_.max_parallel == 0 || running() < limits_.max_parallel);
+}
+
+// Adds to `prefilling` until those after its first fill `spare` rows. A prompt about as long as the
+// first gains little by overtaking, and would compute again whatever prefix the two share.
+void Scheduler::admit_shorter(Step& step, std::vector<Sequence*>& prefilling, int spare) {
+  for (const Sequence* sequence : std::span(prefilling).subspan(1)) {
+    spare -= std::min(sequence->pending(), spare);
+  }
+  while (spare > 0 && can_admit()) {
+    const Sequence& next = *waiting_.front();
+    const int uncached = next.pending() - cache_.cached_length(next);
+    if (uncached > std::max(spare, prefilling.front()->pending() / 2)) return;
+    Sequence* admitted = admit(step);
+    if (admitted == nullptr) return;
+    prefilling.push_back(admitted);
+    spare -= admitted->pending();
+  }
 }
 
 // Starts the first waiting sequence, or returns null.

@@ -26,8 +26,8 @@ struct Step {
   std::vector<Failure> failures;
 };
 
-// First come, first served. When pages run out the youngest sequence gives up its own and waits
-// to be recomputed, so the oldest always makes progress.
+// Sequences start in the order that they came. When pages run out the youngest gives up its own and
+// waits to be recomputed, so the oldest always makes progress.
 class Scheduler {
  public:
   struct Limits {
@@ -53,6 +53,7 @@ class Scheduler {
   void grow_running(Step& step);
   int prefill_rows(int decoding) const;
   bool can_admit() const;
+  void admit_shorter(Step& step, std::vector<Sequence*>& prefilling, int spare);
   Sequence* admit(Step& step);
 
   PageCache& cache_;

@@ -163,6 +163,20 @@ TEST(Scheduler, ALongPromptStallsNeitherStreamsNorShortPrompts) {
   EXPECT_THAT(rig.step_lengths(), ElementsAre(1, 1, 14));
 }
 
+TEST(Scheduler, APromptOfSeveralStepsOvertakesOnlyAMuchLongerOne) {
+  Rig rig(100, {64});
+  rig.add(counting(1000));
+  EXPECT_THAT(rig.step_lengths(), ElementsAre(64));
+  Sequence& shorter = rig.add(counting(70, 5000));
+  const Sequence& sibling = rig.add(counting(1001));
+  EXPECT_THAT(rig.step_lengths(), ElementsAre(32, 32));
+  EXPECT_THAT(rig.step_lengths(), ElementsAre(32, 32));
+  EXPECT_THAT(rig.step_lengths(), ElementsAre(6, 58));
+  rig.scheduler.remove(shorter);
+  while (sibling.pages.empty()) rig.step();
+  EXPECT_EQ(sibling.cached_tokens, 896);
+}
+
 TEST(Scheduler, HonoursTheParallelCap) {
   Rig rig(100, {64, 2});
   for (int i = 0; i < 3; ++i) rig.add(counting(3 + i, 100 * i));

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/engine.h"
 #include "engine/job.h"
 #include "engine/scheduler.h"
 
