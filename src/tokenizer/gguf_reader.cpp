@@ -46,7 +46,9 @@ void read_tokens(const Settings& metadata, TokenizerSpec& spec) {
     if (type < 0 || type >= std::ssize(kKinds)) {
       invalid("{} is {} for token {}; expected 0 to 6", key("token_type"), type, id);
     }
-    const TokenKind kind = spec.kinds.emplace_back(kKinds[type]);
+    TokenKind& kind = spec.kinds.emplace_back(kKinds[type]);
+    // Some converters wrote <|im_end|> and its like as ordinary tokens.
+    if (kind == TokenKind::kNormal && looks_special(spec.pieces[id])) kind = TokenKind::kAdded;
     if (kind == TokenKind::kControl || kind == TokenKind::kAdded) spec.added.push_back({id});
   }
 }
@@ -59,8 +61,8 @@ void read_merges(const Settings& metadata, TokenizerSpec& spec) {
 
 void read_byte_level(const Settings& metadata, TokenizerSpec& spec) {
   auto name = metadata.get<std::string_view>(key("pre"), "");
-  if (name.empty()) {
-    // The first Llama 3 files were written before the key existed.
+  if (name.empty() || name == "default") {
+    // The first Llama 3 files were written before their split had a name.
     constexpr Token kLlama3EndOfTurn = 128009;
     name = find_piece(spec, "<|eot_id|>") == kLlama3EndOfTurn ? "llama-bpe" : "default";
   }

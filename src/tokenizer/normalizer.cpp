@@ -97,7 +97,8 @@ FlaggedText to_lowercase(FlaggedView text) {
 FlaggedText replace_all(FlaggedView text, const Pattern& pattern, std::string_view content) {
   FlaggedText result;
   std::size_t done = 0;
-  while (const auto match = pattern.find(text.text, done)) {
+  Matches matches(pattern, text.text);
+  while (const auto match = matches.next()) {
     result.append(text.slice(done, match->begin));
     result.append_edited(text.slice(match->begin, match->end), content);
     done = match->end;

@@ -7,6 +7,7 @@
 #include <array>
 #include <cctype>
 #include <cstdint>
+#include <cstdlib>
 #include <new>
 #include <string>
 
@@ -18,7 +19,12 @@ namespace {
 
 constexpr auto kNone = std::string_view::npos;
 
-// Rewrites Oniguruma's syntax as PCRE2's.
+// A sound pattern backs up over a run a few times, and any pattern may on a short text.
+constexpr std::int64_t kStepsPerByte = 64;
+constexpr std::int64_t kFreeSteps = 1 << 20;
+
+// Rewrites Oniguruma's syntax as PCRE2's, with a callout after each repetition so that Matches can
+// see how far it ran. PCRE2's own limit does not count that.
 class Translator {
  public:
   explicit Translator(std::string_view pattern) : pattern_(pattern), rest_(pattern) {}
@@ -89,10 +95,15 @@ class Translator {
     const auto at = [&](std::string_view start) { return rest_.starts_with(start); };
     if (at(")*") || at(")+") || at("){")) refuse("a repeated group");
     if (at("}+") || at("{,")) refuse(rest_.substr(0, 2));
+    if (at(",}+")) refuse("}+");
     constexpr std::array kGroups = {"(?:", "(?i:", "(?i)", "(?=", "(?!", "(?<=", "(?<!", "(?>"};
     if (at("(*") || (at("(?") && std::ranges::none_of(kGroups, at))) refuse(rest_.substr(0, 3));
     if (at("[")) class_depth_ = 1;
-    result_ += take(1);
+    const bool repeats = at("*") || at("+") || at(",}");
+    result_ += take(repeats && at(",") ? 2 : 1);
+    if (!repeats) return;
+    if (at("?") || at("+")) result_ += take(1);  // Lazy or possessive.
+    result_ += "(?C)";
   }
 
   std::string_view pattern_;
@@ -139,20 +150,36 @@ Pattern::Pattern(const PatternSpec& spec) {
   pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
 }
 
-std::optional<ByteRange> Pattern::find(std::string_view text, std::size_t from) const {
+Matches::Matches(const Pattern& pattern, std::string_view text)
+    : pattern_(pattern), text_(text), budget_(kFreeSteps + kStepsPerByte * std::ssize(text)) {}
+
+std::optional<ByteRange> Matches::next() {
   thread_local const Scratch scratch;
   if (!scratch.match || !scratch.context) throw std::bad_alloc();
-  // A sound pattern backs up over a run a few times. The default limit would fail a long run.
-  const std::size_t steps = 10'000 + 64 * (text.size() - from);
-  pcre2_set_match_limit(scratch.context.get(), std::min<std::size_t>(steps, UINT32_MAX));
+  // PCRE2's own limit is for one search, and its default would fail a long run.
+  pcre2_set_match_limit(scratch.context.get(), std::min<std::int64_t>(budget_, UINT32_MAX));
+  const auto callout = [](pcre2_callout_block* block, void* self) {
+    const bool goes_on =
+        static_cast<Matches*>(self)->move(block->start_match, block->current_position);
+    return goes_on ? 0 : PCRE2_ERROR_MATCHLIMIT;
+  };
+  pcre2_set_callout(scratch.context.get(), callout, this);
 
   const int result =
-      pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), from,
-                  PCRE2_NO_UTF_CHECK, scratch.match.get(), scratch.context.get());
+      pcre2_match(pattern_.code_.get(), reinterpret_cast<PCRE2_SPTR>(text_.data()), text_.size(),
+                  from_, PCRE2_NO_UTF_CHECK, scratch.match.get(), scratch.context.get());
   if (result == PCRE2_ERROR_NOMATCH) return std::nullopt;
   if (result < 0) invalid("the tokenizer's pattern failed on this text: {}", error_text(result));
   const PCRE2_SIZE* offsets = pcre2_get_ovector_pointer(scratch.match.get());
+  from_ = offsets[1];
   return ByteRange{offsets[0], offsets[1]};
+}
+
+bool Matches::move(std::size_t start, std::size_t position) {
+  if (start != start_) position_ = start_ = start;
+  budget_ -= 1 + std::abs(static_cast<std::int64_t>(position - position_));
+  position_ = position;
+  return budget_ > 0;
 }
 
 }  // namespace idem

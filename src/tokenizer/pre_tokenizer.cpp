@@ -32,8 +32,9 @@ void split_by(const Pattern& pattern, const PreTokenizerStep& step, std::string_
     word.end = end;
     previous_matched = matched;
   };
+  Matches matches(pattern, text);
   while (word.end < text.size()) {
-    const auto match = pattern.find(text, word.end).value_or(ByteRange{text.size(), text.size()});
+    const auto match = matches.next().value_or(ByteRange{text.size(), text.size()});
     extend_to(match.begin, step.invert);
     extend_to(match.end, !step.invert);
   }

@@ -17,6 +17,9 @@ TokenizerSpec read_tokenizer_json(std::string_view json);
 // earlier one's BOS and EOS.
 void read_tokenizer_config(const Settings& config, TokenizerSpec& spec);
 
+// Whether a token of this name opens or closes a turn, whatever its file says.
+bool looks_special(std::string_view piece);
+
 // Makes `piece` the token `id`, growing the vocabulary to hold it.
 void place_token(TokenizerSpec& spec, std::int64_t id, std::string_view piece);
 void place_added_token(TokenizerSpec& spec, std::string_view piece, AddedToken token, bool special);

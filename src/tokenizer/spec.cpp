@@ -25,8 +25,13 @@ constexpr auto kEndNames = std::to_array<std::string_view>(
 
 // Some makers leave the tokens that open a turn unmarked, as DeepSeek does <｜User｜>.
 bool looks_like_marker(std::string_view piece) {
-  return (piece.starts_with("<|") && piece.ends_with("|>")) ||
+  // "<|>" is an operator, which vocabularies learn from code.
+  return (piece.starts_with("<|") && piece.ends_with("|>") && piece.size() > 4) ||
          (piece.starts_with("<｜") && piece.ends_with("｜>")) || piece == "<start_of_turn>";
+}
+
+bool has_end_name(std::string_view piece) {
+  return std::ranges::find(kEndNames, piece) != kEndNames.end();
 }
 
 bool in_vocabulary(const TokenizerSpec& spec, Token token) {
@@ -45,8 +50,7 @@ void complete_special_tokens(TokenizerSpec& spec) {
       spec.added, [&](const AddedToken& token) { return spec.pieces[token.id] == "<|return|>"; });
   for (const AddedToken& token : spec.added) {
     const std::string_view piece = spec.pieces[token.id];
-    const bool named = std::ranges::find(kEndNames, piece) != kEndNames.end();
-    if (named && !(has_return && piece == "<|end|>")) spec.ends.push_back(token.id);
+    if (has_end_name(piece) && !(has_return && piece == "<|end|>")) spec.ends.push_back(token.id);
   }
   std::erase_if(spec.ends, [&](Token token) { return !in_vocabulary(spec, token); });
   std::ranges::sort(spec.ends);
@@ -128,6 +132,10 @@ void read_tokenizer_config(const Settings& config, TokenizerSpec& spec) {
   if (const auto bos = named_token(config, "bos_token", spec)) spec.bos = bos;
   if (const auto eos = named_token(config, "eos_token", spec)) spec.eos = eos;
   spec.adds_bos = config.get("add_bos_token", spec.adds_bos);
+}
+
+bool looks_special(std::string_view piece) {
+  return piece.starts_with('<') && (looks_like_marker(piece) || has_end_name(piece));
 }
 
 void place_token(TokenizerSpec& spec, std::int64_t id, std::string_view piece) {

@@ -249,6 +249,31 @@ TEST(Tokenizer, TakesLongRuns) {
   }
 }
 
+TEST(Tokenizer, RepairsTurnTokensThatAGgufCallsOrdinary) {
+  Gguf gguf = byte_level("gpt-2");
+  const Token start = gguf.add("<|im_start|>");
+  const Token end = gguf.add("<|im_end|>");
+  gguf.add("<|>");
+  const Tokenizer tokenizer = gguf.load();
+  EXPECT_THAT(tokenizer.encode("<|im_start|><|im_end|>"), ElementsAre(start, end));
+  EXPECT_TRUE(tokenizer.is_end(end));
+  EXPECT_EQ(tokenizer.encode("<|im_end|>", std::vector<ByteRange>{{0, 10}}).size(), 10);
+  EXPECT_EQ(tokenizer.encode("<|>").size(), 3);
+}
+
+TEST(Tokenizer, KnowsLlama3WhenItsFileDoesNotNameIt) {
+  for (const char* name : {"", "default"}) {
+    Gguf gguf = byte_level(name);
+    EXPECT_FALSE(gguf.load().adds_bos());
+    while (gguf.pieces.size() < 128009) gguf.add(fmt::format("filler{}", gguf.pieces.size()));
+    const Token end_of_turn = gguf.add("<|eot_id|>", kControl);
+    const Tokenizer tokenizer = gguf.load();
+    EXPECT_TRUE(tokenizer.adds_bos());
+    EXPECT_TRUE(tokenizer.is_end(end_of_turn));
+    EXPECT_EQ(split(tokenizer, "abc1111"), "abc|11|1|1");
+  }
+}
+
 TEST(Tokenizer, RefusesGgufSettingsByName) {
   const auto error = [](Gguf gguf) { return error_of([&] { gguf.load(); }); };
   EXPECT_THAT(error(byte_level("martian")), HasSubstr("martian"));
@@ -273,11 +298,25 @@ TEST(Tokenizer, RefusesDamagedJson) {
 }
 
 TEST(Pattern, RefusesWhatPcre2WouldReadDifferentlyOrSlowly) {
-  for (const char* text : {R"(\w+)", R"(\p{Han})", "[a-z&&[^b]]", "(?m:.)", "a{1,3}+", "(?:a+)+b",
-                           R"(\d{1,3}(?=(?:\d{3})*x))", "a*"}) {
+  for (const char* text : {R"(\w+)", R"(\p{Han})", "[a-z&&[^b]]", "(?m:.)", "a{1,3}+", "a{1,}+",
+                           "(?:a+)+b", R"(\d{1,3}(?=(?:\d{3})*x))", "a*"}) {
     EXPECT_THAT(error_of([&] { const Pattern pattern({text}); }), HasSubstr("not supported"));
   }
   EXPECT_THAT(error_of([] { const Pattern pattern({"(a"}); }), HasSubstr("parenthesis"));
+}
+
+TEST(Pattern, IsStoppedIfItRescansALongRunFromEachPosition) {
+  const auto count = [](const char* text, std::size_t run) {
+    const Pattern pattern({text});
+    const std::string subject = std::string(run, 'a') + "-b";
+    int found = 0;
+    for (Matches matches(pattern, subject); matches.next();) ++found;
+    return found;
+  };
+  for (const char* text : {"a+b|a", "a*?b|a", "a++b|a", "a{2,}b|a", "a(?=a*-)"}) {
+    EXPECT_GE(count(text, 500), 500) << text;
+    EXPECT_THAT(error_of([&] { count(text, 20'000); }), HasSubstr("limit")) << text;
+  }
 }
 
 TEST(StreamDecoder, HoldsBackPartOfACharacter) {
