@@ -66,7 +66,8 @@ class Settings {
   T get(std::string_view key) const;
   template <class T>
   T get(std::string_view key, T fallback) const {
-    return has(key) ? get<T>(key) : fallback;
+    if (has(key)) return get<T>(key);
+    return fallback;
   }
   template <class T>
   std::optional<T> find(std::string_view key) const {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "formats/source_file.h"
 #include "models/rope.h"
 #include "models/scratch.h"
 #include "models/setting_reader.h"
@@ -42,9 +43,14 @@ void refuse_variants(SettingReader& settings, const ModelInfo& info) {
   }
   settings.require(settings.key("attention.causal", "is_causal"), true);
   settings.require(settings.key("expert_count", "num_local_experts"), 0);
-  settings.require<std::string_view>(settings.key("hidden_activation", "hidden_act"), "silu");
+  const std::string activation = settings.key("hidden_activation", "hidden_act");
+  if (const auto name = settings.get<std::string_view>(activation, "silu"); name != "silu") {
+    invalid("the model's {} is {}; only silu is supported", activation, quoted_text(name));
+  }
   if (settings.is_gguf()) {
     settings.require(settings.key("attention.value_length"), info.kv.head_size);
+    // Converters copy this from any config.json that has it, though Llama has no layer norm.
+    settings.accept(settings.key("attention.layer_norm_epsilon"));
     settings.accept(settings.key("expert_used_count"));
     settings.accept(settings.key("tensor_data_layout"));
     settings.refuse_others(settings.key(""));

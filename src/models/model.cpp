@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "formats/checkpoint.h"
+#include "formats/source_file.h"
 #include "models/llama.h"
 
 namespace idem {
@@ -28,7 +29,7 @@ const Architecture& architecture_named(std::string_view name) {
     supported += supported.empty() ? "" : ", ";
     supported += architecture.name;
   }
-  invalid("the model's architecture is \"{:.80}\"; supported: {}", name, supported);
+  invalid("the model's architecture is {}; supported: {}", quoted_text(name), supported);
 }
 
 }  // namespace

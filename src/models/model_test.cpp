@@ -143,6 +143,8 @@ TEST(Model, RefusesAGgufThatItDoesNotUnderstandBeforeSpendingMemory) {
       {Gguf().set("llama.attention.sliding_window", 64), "sliding_window is 64"},
       {Gguf().set("llama.attention.value_length", 8), "value_length is 8"},
       {Gguf().set("llama.logit_scale", 2.0F), "llama.logit_scale"},
+      {Gguf().set("llama.\x1b[2J\xff", 1), R"("llama.\x1b[2J\xff")"},
+      {Gguf().put("\x1b[2J\xff", {1}), R"("\x1b[2J\xff")"},
       {Gguf().set("llama.attention.head_count", 0), "head_count is 0"},
       {Gguf().set("llama.attention.head_count_kv", 3), "its 3 key-value heads"},
       {Gguf().set("llama.attention.key_length", 15), "head size is 15"},
@@ -161,12 +163,22 @@ TEST(Model, RefusesAGgufThatItDoesNotUnderstandBeforeSpendingMemory) {
   EXPECT_EQ(backend->allocations, 0);
 }
 
+TEST(Model, AcceptsTheKeysThatConvertersWriteAndThatChangeNothing) {
+  Gguf gguf;
+  gguf.set("llama.attention.layer_norm_epsilon", 1e-5F)
+      .set("llama.expert_count", 0)
+      .set("llama.expert_used_count", 0)
+      .set<std::string>("llama.tensor_data_layout", "Meta AI original pth")
+      .set<std::string>("llama.rope.scaling.type", "none");
+  EXPECT_NO_THROW(inspect_model(gguf.checkpoint()));
+}
+
 TEST(Model, RefusesAConfigThatItDoesNotUnderstand) {
   const std::string tied = R"("tie_word_embeddings": true, )";
   EXPECT_EQ(inspect_model(hugging_face(tied + R"("use_cache": true)")).kv.head_size, 16);
   const std::vector<std::pair<std::string, std::string>> cases{
       {R"("use_cache": true)", "output.weight"},
-      {tied + R"("hidden_act": "gelu")", "hidden_act is gelu; only silu"},
+      {tied + R"("hidden_act": "gelu")", R"(hidden_act is "gelu"; only silu)"},
       {tied + R"("attention_bias": true)", "attn_q.bias"},
       {tied + R"("head_dim": 8)", "attn_q.weight"},
       {tied + R"("partial_rotary_factor": 0.5)", "partial_rotary_factor is 0.5"},

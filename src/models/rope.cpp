@@ -4,6 +4,7 @@
 #include <string>
 
 #include "backend/arithmetic/precise.h"
+#include "formats/source_file.h"
 #include "models/setting_reader.h"
 
 namespace idem {
@@ -62,7 +63,7 @@ std::vector<float> from_gguf(SettingReader& settings, int head_size) {
 
   const auto type = settings.get<std::string_view>(settings.key("rope.scaling.type"), "linear");
   if (type != "none" && type != "linear") {
-    invalid("the model's RoPE scaling is \"{:.80}\"; supported: none, linear", type);
+    invalid("the model's RoPE scaling is {}; supported: none, linear", quoted_text(type));
   }
   // Older files use the second key. A factor of 0 means that there is none.
   const std::string key = settings.key("rope.scaling.factor");
@@ -91,7 +92,8 @@ std::vector<float> from_config(SettingReader& settings, int head_size) {
   } else if (type == "llama3") {
     scale_as_llama3(frequencies, settings, group);
   } else if (type != "default") {
-    invalid("the model's RoPE scaling is \"{:.80}\"; supported: default, linear, llama3", type);
+    invalid("the model's RoPE scaling is {}; supported: default, linear, llama3",
+            quoted_text(type));
   }
   settings.refuse_others("rope_scaling.");
   if (!is_old) settings.refuse_others("rope_parameters.");

@@ -1,5 +1,7 @@
 #include "models/setting_reader.h"
 
+#include "formats/source_file.h"
+
 namespace idem {
 
 SettingReader::SettingReader(const Checkpoint& checkpoint)
@@ -31,7 +33,7 @@ void SettingReader::refuse_others(std::string_view prefix) const {
   for (const auto& [key, value] : settings_.values()) {
     if (value.type == Settings::Type::kNested && !value.is_list) continue;  // Its members follow.
     if (key.starts_with(prefix) && !known_.contains(key)) {
-      invalid("the model has the setting {:.120}, which is not supported", key);
+      invalid("the model has the setting {}, which is not supported", quoted_text(key));
     }
   }
 }

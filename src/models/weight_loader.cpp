@@ -1,6 +1,7 @@
 #include "models/weight_loader.h"
 
 #include "base/error.h"
+#include "formats/source_file.h"
 #include "models/rope.h"
 
 namespace idem {
@@ -26,8 +27,8 @@ Buffer WeightLoader::norm(const std::string& name, int width) {
 void WeightLoader::refuse_others() const {
   for (const auto& [name, tensor] : checkpoint_.tensors()) {
     if (!taken_.contains(name) && !is_rope_tensor(name)) {
-      invalid("the model has the tensor {:.120}, which a {} model with its settings does not use",
-              name, checkpoint_.architecture());
+      invalid("the model has the tensor {}, which a {} model with its settings does not use",
+              quoted_text(name), checkpoint_.architecture());
     }
   }
 }
