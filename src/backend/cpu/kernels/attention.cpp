@@ -58,10 +58,11 @@ template <int kQueries, class Element, int kLength>
   IDEM_UNROLL for (int q = 0; q < kQueries; ++q) {
     IDEM_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
       float* to = out + q * out_stride + v * kLanes;
-      if constexpr (Cache::kIsFloat)
+      if constexpr (Cache::kIsFloat) {
         sums.at[q][v].store(to);
-      else
+      } else {
         to_floats(sums.at[q][v]).store(to);
+      }
     }
   }
   return ahead;
@@ -275,10 +276,11 @@ class Attender {
   }
 
   auto weights() const {
-    if constexpr (Cache::kIsFloat)
+    if constexpr (Cache::kIsFloat) {
       return scores_;
-    else
+    } else {
       return codes_;
+    }
   }
 
   alignas(kCacheLine) Element encoded_[kMaxQueries][kMaxHeadSize];

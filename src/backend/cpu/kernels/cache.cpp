@@ -40,9 +40,10 @@ void store_token(const StoreJob& job, int token) {
     cache.value_steps()[slot] = quantiser.step;
     for (int i = 0; i < padded; i += kLanes) {
       const Ints codes = round_products(Floats::load(value + i), quantiser.inverse);
-      // Slots fill in order, so the second of a word is free when the first is written.
-      const Ints low = (slot % 2 == 0 ? codes : Ints::load(words(i))) & Ints(0xffff);
-      (slot % 2 == 0 ? low : low | codes << 16).store(words(i));
+      const int shift = slot % 2 * 16;
+      const Ints own(0xffffU << shift);
+      const Ints other(0xffff0000U >> shift);
+      ((codes << shift & own) | (Ints::load(words(i)) & other)).store(words(i));
     }
   }
 }

@@ -53,16 +53,14 @@ struct Cursor {
 
 // These two touch no more than `count` floats, which is positive. Missing lanes read as zero.
 IDEM_PORTABLE Floats load_up_to(const float* from, int count) {
-  if (count >= kLanes) [[likely]]
-    return Floats::load(from);
+  if (count >= kLanes) return Floats::load(from);
   float lanes[kLanes] = {};
   __builtin_memcpy(lanes, from, static_cast<unsigned>(count) * sizeof(float));
   return Floats::load(lanes);
 }
 
 IDEM_PORTABLE void store_up_to(Floats x, float* to, int count) {
-  if (count >= kLanes) [[likely]]
-    return x.store(to);
+  if (count >= kLanes) return x.store(to);
   float lanes[kLanes];
   x.store(lanes);
   __builtin_memcpy(to, lanes, static_cast<unsigned>(count) * sizeof(float));

@@ -6,8 +6,7 @@ namespace {
 
 using arith::kChunk;
 
-// How far weights are fetched ahead of their use: a little more than memory delivers in its
-// latency.
+// Weights are fetched this far ahead, a little more than memory delivers in its latency.
 constexpr int kFetchDistance = 2560;
 
 // Fetches the weights and the inputs that come next, a few lines at each step of a product. A burst
@@ -105,10 +104,11 @@ class PanelProduct {
   IDEM_PORTABLE void pass(const Weights* weights, Chunk& chunk, int first, int tokens) {
     with_count<kMaxTokens, kFewest>(tokens, [&]<int kTokens>() __attribute__((always_inline)) {
       if (chunk.is_first) Tile<Floats, kTokens>().store(totals_ + first);
-      // One chunk of a lone pass is too short to take an output line from another core.
+      // A lone pass asks early, since taking a line from another core outlasts one of its chunks.
       if (chunk.is_last || std::is_same_v<Ahead, OnlyPass>) {
-        IDEM_UNROLL for (int t = 0; t < kTokens; ++t)
-            __builtin_prefetch(out_row(first + t), /*write=*/1);
+        IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
+          __builtin_prefetch(out_row(first + t), /*write=*/1);
+        }
       }
       chunk.next = add<kTokens, kKeep, Ahead>(weights, chunk.blocks, chunk.x + first,
                                               totals_ + first, chunk.next);

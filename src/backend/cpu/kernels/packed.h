@@ -135,12 +135,13 @@ struct NestedBlock {
 
 template <class Block>
 auto packed_form() {
-  if constexpr (Block::kFamily == Family::kFloat)
+  if constexpr (Block::kFamily == Family::kFloat) {
     return Column<Block>{};
-  else if constexpr (Block::kFamily == Family::kFlat)
+  } else if constexpr (Block::kFamily == Family::kFlat) {
     return FlatBlock<Block::kBits>{};
-  else
+  } else {
     return NestedBlock<Block>{};
+  }
 }
 
 template <class Block>
