@@ -24,7 +24,8 @@ namespace idem {
 inline constexpr int kGgufAlignment = 32;  // Unless general.alignment says otherwise.
 inline constexpr std::uint32_t kGgufList = 9;
 // GGUF's number for each of kDataTypes.
-inline constexpr std::array<std::uint32_t, kDataTypes.size()> kGgufTypes{0, 1, 30, 8, 2, 6, 12, 14};
+inline constexpr std::array<std::uint32_t, kDataTypes.size()> kGgufTypes{
+    0, 1, 30, 8, 2, 6, 12, 14, 3, 7, 10, 11, 13, 20, 23, 39, 40};
 
 // One file, or all the parts of a split one in any order.
 Checkpoint read_gguf(std::span<const NamedFile> parts);

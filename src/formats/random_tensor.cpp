@@ -19,9 +19,27 @@ F16 truncate_to_f16(float x) {
 // The standard deviation of a block of random bytes whose scale is 1.
 template <class Block>
 constexpr float unit_spread() {
-  if constexpr (std::is_same_v<Block, Q4_K>) return 258;
-  if constexpr (std::is_same_v<Block, Q6_K>) return 1365;
-  return (1 << Block::kBits) * 0.2887F;
+  switch (Block::kType) {
+    case DataType::kQ2_K:
+      return 14;
+    case DataType::kQ3_K:
+      return 43;
+    case DataType::kQ4_K:
+      return 258;
+    case DataType::kQ5_K:
+      return 527;
+    case DataType::kQ6_K:
+      return 1365;
+    case DataType::kIQ4_NL:
+      return 68;
+    case DataType::kIQ4_XS:
+      return 1256;
+    case DataType::kMXFP4:
+    case DataType::kNVFP4:
+      return 5.85F;
+    default:
+      return (1 << Block::kBits) * 0.2887F;
+  }
 }
 
 template <class Block>
@@ -36,12 +54,20 @@ Block random_block(Random& random, float spread) {
     std::uint64_t words[ceil_div(sizeof(Block), sizeof(std::uint64_t))];
     for (std::uint64_t& word : words) word = random.next();
     Block block{};
-    std::memcpy(&block, words, sizeof block);
+    std::memcpy(static_cast<void*>(&block), words, sizeof block);
     // Scales of both signs cancel the bias of a code range such as -8 to 7.
     const float sign = random.between(0, 1) == 0 ? 1.0F : -1.0F;
     const float scale = sign * (1 + random.normal() / 8) * spread / unit_spread<Block>();
-    block.d = truncate_to_f16(scale);
-    if constexpr (std::is_same_v<Block, Q4_K>) block.dmin = truncate_to_f16(scale * 7.5F);
+    if constexpr (std::is_same_v<Block, MXFP4>) {
+      block.d.byte = static_cast<std::uint8_t>((bits_of(std::abs(scale) * 1.414F) >> 23) + 1);
+    } else if constexpr (std::is_same_v<Block, NVFP4>) {
+      for (HalfE4M3& each : block.d) each.byte %= 0x48;  // The global scale sets the size.
+    } else {
+      block.d = truncate_to_f16(scale);
+    }
+    constexpr float kMiddle = ((1 << Block::kBits) - 1) / 2.0F;
+    if constexpr (requires { block.dmin; }) block.dmin = truncate_to_f16(scale * kMiddle);
+    if constexpr (requires { block.min; }) block.min = truncate_to_f16(-scale * kMiddle);
     return block;
   }
 }
@@ -55,7 +81,9 @@ Tensor random_tensor(DataType type, int rows, int columns, float spread, std::ui
     std::generate_n(reinterpret_cast<Block*>(bytes.data()), bytes.size() / sizeof(Block),
                     [&] { return random_block<Block>(random, spread); });
   });
-  return Tensor::holding(type, rows, columns, std::move(bytes));
+  Tensor tensor = Tensor::holding(type, rows, columns, std::move(bytes));
+  if (type == DataType::kNVFP4) tensor.global_scale = spread / unit_spread<NVFP4>() * 2.3F;
+  return tensor;
 }
 
 }  // namespace idem

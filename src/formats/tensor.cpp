@@ -12,8 +12,9 @@ struct OwnedBytes : Storage {
 }  // namespace
 
 std::string_view name_of(DataType type) {
-  constexpr std::array<std::string_view, kDataTypes.size()> kNames{"F32",  "F16",  "BF16", "Q8_0",
-                                                                   "Q4_0", "Q5_0", "Q4_K", "Q6_K"};
+  constexpr std::array<std::string_view, kDataTypes.size()> kNames{
+      "F32",  "F16",  "BF16", "Q8_0", "Q4_0",   "Q5_0",   "Q4_K",  "Q6_K", "Q4_1",
+      "Q5_1", "Q2_K", "Q3_K", "Q5_K", "IQ4_NL", "IQ4_XS", "MXFP4", "NVFP4"};
   return kNames.at(static_cast<std::size_t>(type));
 }
 
@@ -37,7 +38,7 @@ Tensor Tensor::holding(DataType type, int rows, int columns, std::vector<std::by
 
 void Tensor::decode_row(int index, float* out) const {
   with_block(type, [&]<class Block>() {
-    for (int i = 0; i < columns; ++i) out[i] = weight_at(row<Block>(index), i);
+    for (int i = 0; i < columns; ++i) out[i] = weight_at(row<Block>(index), i) * global_scale;
   });
 }
 

@@ -12,9 +12,7 @@
 
 namespace idem {
 
-inline constexpr std::array kDataTypes{DataType::kF32,  DataType::kF16,  DataType::kBF16,
-                                       DataType::kQ8_0, DataType::kQ4_0, DataType::kQ5_0,
-                                       DataType::kQ4_K, DataType::kQ6_K};
+inline constexpr auto kDataTypes = AllBlocks::kTypes;
 
 std::string_view name_of(DataType type);
 Family family_of(DataType type);
@@ -39,6 +37,7 @@ struct Tensor {
   int columns = 0;
   const std::byte* data = nullptr;
   std::shared_ptr<const Storage> storage;
+  float global_scale = 1;  // Multiplies every weight, and keeps the bits that the file gave it.
 
   // A tensor that owns its bytes.
   static Tensor holding(DataType type, int rows, int columns, std::vector<std::byte> bytes);

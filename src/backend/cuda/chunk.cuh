@@ -10,45 +10,61 @@ using arith::fused;
 using arith::kRounder;
 using arith::kRounderBits;
 
+// Operand word `i`'s bits of a plane, moved up to bit `to` of each byte.
+template <int kBits>
+IDEM_DEVICE std::uint32_t bits_from(const Packet<std::uint32_t, kBits>& plane, int i, int to) {
+  const std::uint32_t word = plane.words[i * kBits / 8];
+  const int left = to - i * kBits % 8;
+  return (left >= 0 ? word << left : word >> -left) & 0x01010101U * ((1 << kBits) - 1) << to;
+}
+
+// The entries that the low four nibbles of `indices` name.
+template <class Table>
+IDEM_DEVICE std::uint32_t look_up(std::uint32_t indices) {
+  const auto in_half = [&](std::uint64_t entries) {
+    return __byte_perm(entries, entries >> 32, indices & 0x7777);
+  };
+  return __byte_perm(in_half(Table::bytes(0)), in_half(Table::bytes(1)),
+                     0x3210 | (indices >> 1 & 0x4444));
+}
+
 // Fills a[step] with this lane's A operands for one span.
 template <class Block>
 IDEM_DEVICE void unpack(const WeightTile<Block>& tile, int span, std::uint32_t (&a)[2][4]) {
-  const int lane = lane_index();
-  if constexpr (Block::kBits == 8) {
+  constexpr int kRest = Codes<Block>::kRest;
+  const auto top = tile.codes.top.lanes[span][lane_index()];
 #pragma unroll
-    for (int step = 0; step < 2; ++step) {
-      const Quad bytes = tile.codes.bytes[span][step][lane];
-#pragma unroll
-      for (int i = 0; i < 4; ++i) a[step][i] = bytes.words[i];
+  for (int i = 0; i < 8; ++i) {
+    if constexpr (Block::Coding::kIsTable) {
+      a[i / 4][i % 4] = look_up<typename Block::Coding>(top.words[i / 2] >> (i % 2 * 16));
+    } else {
+      a[i / 4][i % 4] = bits_from(top, i, kCodeShift<Block> + kRest);
     }
+  }
+  if constexpr (kRest > 0) {
+    const auto rest = tile.codes.rest.lanes[span][lane_index()];
+#pragma unroll
+    for (int i = 0; i < 8; ++i) a[i / 4][i % 4] |= bits_from(rest, i, kCodeShift<Block>);
+  }
+}
+
+// dots += the products of one group of a span.
+template <class Block>
+IDEM_DEVICE void multiply_group(int (&dots)[4], const std::uint32_t (&a)[2][4], const Quad& b,
+                                int group) {
+  if constexpr (Block::kGroup == 32) {
+    multiply_add(dots, a[group], b.words[2 * group], b.words[2 * group + 1]);
   } else {
-    constexpr int kRest = Block::kBits - 4;
-    const Quad nibbles = tile.codes.nibbles[span][lane];
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const std::uint32_t word = nibbles.words[i];
-      a[0][i] = kCodeShift<Block> == 0 ? word & 0x0f0f0f0f : word << 4 & 0xf0f0f0f0;
-      a[1][i] = kCodeShift<Block> == 0 ? word >> 4 & 0x0f0f0f0f : word & 0xf0f0f0f0;
-    }
-    if constexpr (kRest > 0) {
-      constexpr std::uint32_t kMask = 0x01010101U * ((1 << kRest) - 1) << kCodeShift<Block>;
-#pragma unroll
-      for (int i = 0; i < 8; ++i) {
-        const std::uint32_t rest = tile.codes.rest[span][lane][i * kRest / 8];
-        const int left = kCodeShift<Block> - i * kRest % 8;
-        a[i / 4][i % 4] |= (left >= 0 ? rest << left : rest >> -left) & kMask;
-      }
-    }
+    multiply_add(dots, a[group / 2][group % 2 * 2], a[group / 2][group % 2 * 2 + 1],
+                 b.words[group]);
   }
 }
 
 template <class Block>
-IDEM_DEVICE float scale_of(std::uint32_t pair, int side) {
-  return widen_half(pair >> (16 * side)) * (1.0F / (1 << kCodeShift<Block>));
-}
+inline constexpr float kUnshift = 1.0F / (1 << kCodeShift<Block>);
 
 // float(x) * scale, from the bits of kRounder + x. That spares a conversion, which is slow, and
-// rounds the same because kRounder * scale is exact for a scale that was a half.
+// rounds the same because kRounder * scale is exact for every stored scale.
 IDEM_DEVICE float scale_rounded(int biased, float scale) {
   return fused(float_from(biased), scale, -kRounder * scale);
 }
@@ -63,34 +79,45 @@ struct Operands {
 template <class Block, int kM, int kN, class Emit>
   requires(Block::kFamily == Family::kFlat)
 IDEM_DEVICE void multiply_chunk(const Operands<Block, kM, kN>& x, Emit emit) {
+  constexpr int kGroups = WeightTile<Block>::kSpanGroups;
   float sums[kM][kN][4] = {};
 #pragma unroll
   for (int span = 0; span < kSpans; ++span) {
     std::uint32_t a[kM][2][4];
-    float scales[kM][2][2];
+    float scales[kM][2 * kGroups];
+    [[maybe_unused]] Packet<F16, 4> mins[kM];
 #pragma unroll
     for (int m = 0; m < kM; ++m) {
       unpack(*x.weights[m], span, a[m]);
-      const uint2 pairs = x.weights[m]->scales[span][lane_index() / 4];
+      const auto stored = x.weights[m]->scales[span][lane_index() / 4];
 #pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        scales[m][i / 2][i % 2] = scale_of<Block>(i < 2 ? pairs.x : pairs.y, i % 2);
-      }
+      for (int i = 0; i < 2 * kGroups; ++i) scales[m][i] = stored[i] * kUnshift<Block>;
+      if constexpr (Block::kHasMins) mins[m] = x.weights[m]->mins[span][lane_index() / 4];
     }
 #pragma unroll
-    for (int n = 0; n < kN; ++n) {
+    for (int k = 0; k < kN * kGroups; ++k) {
+      const int n = k / kGroups;
+      const int group = k % kGroups;
+      const int step = 2 * group / kGroups;
       const Quad b = x.inputs[n].codes[span][x.input_lane];
       const Quad steps = *reinterpret_cast<const Quad*>(x.inputs[n].steps[span][lane_index() % 4]);
+      [[maybe_unused]] int inputs[4] = {kRounderBits, kRounderBits, kRounderBits, kRounderBits};
+      if constexpr (Block::kHasMins) {
+        constexpr std::uint32_t kOnes = 0x01010101;
+        multiply_add(inputs, {kOnes, kOnes, kOnes, kOnes}, b.words[2 * step],
+                     b.words[2 * step + 1]);
+      }
 #pragma unroll
-      for (int k = 0; k < 2 * kM; ++k) {
-        const int step = k / kM;
-        const int m = k % kM;
+      for (int m = 0; m < kM; ++m) {
         int dots[4] = {kRounderBits, kRounderBits, kRounderBits, kRounderBits};
-        multiply_add(dots, a[m][step], b.words[2 * step], b.words[2 * step + 1]);
+        multiply_group<Block>(dots, a[m], b, group);
 #pragma unroll
         for (int i = 0; i < 4; ++i) {
-          sums[m][n][i] = fused(scale_rounded(dots[i], scales[m][step][i / 2]),
-                                float_from(steps.words[2 * step + i % 2]), sums[m][n][i]);
+          float term = scale_rounded(dots[i], scales[m][2 * group + i / 2]);
+          if constexpr (Block::kHasMins) {
+            term = fused(float_from(inputs[i % 2]) - kRounder, mins[m][2 * group + i / 2], term);
+          }
+          sums[m][n][i] = fused(term, float_from(steps.words[2 * step + i % 2]), sums[m][n][i]);
         }
       }
     }
@@ -101,30 +128,16 @@ IDEM_DEVICE void multiply_chunk(const Operands<Block, kM, kN>& x, Emit emit) {
   }
 }
 
-// The scales of a span's groups, a byte for each group and side.
-template <class Block>
-IDEM_DEVICE uint2 group_scales_of(const WeightTile<Block>& tile, int span) {
-  if constexpr (Block::kGroup == 32) {
-    return {tile.group_scales[lane_index() / 4].words[span], 0};
-  } else {
-    return tile.group_scales[span][lane_index() / 4];
-  }
-}
-
 // Turns a weight tile's integer sums into partials.
 template <class Block>
 class NestedScales {
  public:
   IDEM_DEVICE explicit NestedScales(const WeightTile<Block>& tile) {
-    const auto pairs = tile.scales[lane_index() / 4];
+    const auto stored = tile.scales[lane_index() / 4];
 #pragma unroll
     for (int side = 0; side < 2; ++side) {
-      if constexpr (Block::kHasMins) {
-        scales_[side] = scale_of<Block>(pairs.x, side);
-        min_scales_[side] = -scale_of<Block>(pairs.y, side);
-      } else {
-        scales_[side] = scale_of<Block>(pairs, side);
-      }
+      scales_[side] = stored[side] * kUnshift<Block>;
+      if constexpr (Block::kHasMins) min_scales_[side] = -stored[2 + side];
     }
   }
 
@@ -141,34 +154,50 @@ class NestedScales {
   float min_scales_[2] = {};
 };
 
-// Adds each row's mins times each token's sums of codes to `biased`.
-IDEM_DEVICE void multiply_mins(uint2 mins, const InputTile& input, int (&biased)[4]) {
-  const std::uint32_t sums = input.nested.sums[lane_index() / 4].words[lane_index() % 4];
-  const bool meets_high_bytes = lane_index() % 4 < 2;
-  int high[4] = {};
-  multiply_add(high, meets_high_bytes ? mins.x : 0, meets_high_bytes ? mins.y : 0, sums);
-  multiply_add(biased, meets_high_bytes ? 0 : mins.x, meets_high_bytes ? 0 : mins.y, sums);
+// Adds the products of each row's mins with each token's codes to `biased`.
+template <class Block>
+IDEM_DEVICE void multiply_mins(const WeightTile<Block>& tile, const InputTile& input,
+                               int input_lane, int (&biased)[4]) {
+  const int g = lane_index() / 4;
+  const int t = lane_index() % 4;
+  if constexpr (Block::kGroup == 32) {
+    // The sums of groups are at hand, with their high bytes in lanes t < 2.
+    const auto mins = tile.group_mins[g][t % 2];
+    const std::uint32_t sums = input.nested.sums[g].words[t];
+    int high[4] = {};
+    multiply_add(high, t < 2 ? mins.words[0] : 0, t < 2 ? mins.words[1] : 0, sums);
+    multiply_add(biased, t < 2 ? 0 : mins.words[0], t < 2 ? 0 : mins.words[1], sums);
 #pragma unroll
-  for (int i = 0; i < 4; ++i) biased[i] += 128 * high[i];
+    for (int i = 0; i < 4; ++i) biased[i] += 128 * high[i];
+  } else {
+#pragma unroll
+    for (int k = 0; k < 2 * kSpans; ++k) {
+      const auto mins = tile.group_mins[g][k / 2];
+      const Quad b = input.codes[k / 2][input_lane];
+      const auto each = [&](int i) {
+        return __byte_perm(mins.words[i % 2], 0, 0x1111 * (k % 2 * 2 + i / 2));
+      };
+      multiply_add(biased, {each(0), each(1), each(2), each(3)}, b.words[k % 2 * 2],
+                   b.words[k % 2 * 2 + 1]);
+    }
+  }
 }
 
 template <class Block, int kM, int kN, class Emit>
   requires(Block::kFamily == Family::kNested)
 IDEM_DEVICE void multiply_chunk(const Operands<Block, kM, kN>& x, Emit emit) {
-  constexpr int kGroups = 64 / Block::kGroup;
+  constexpr int kGroups = WeightTile<Block>::kSpanGroups;
   int sums[kM][kN][4] = {};
 #pragma unroll
   for (int span = 0; span < kSpans; ++span) {
     std::uint32_t a[kM][2][4];
-    int scales[kM][kGroups][2];
+    int scales[kM][2 * kGroups];
 #pragma unroll
     for (int m = 0; m < kM; ++m) {
       unpack(*x.weights[m], span, a[m]);
-      const uint2 bytes = group_scales_of(*x.weights[m], span);
+      const auto stored = x.weights[m]->group_scales[lane_index() / 4][span];
 #pragma unroll
-      for (int i = 0; i < 2 * kGroups; ++i) {
-        scales[m][i / 2][i % 2] = signed_byte(i < 4 ? bytes.x : bytes.y, i % 4);
-      }
+      for (int i = 0; i < 2 * kGroups; ++i) scales[m][i] = stored[i];
     }
 #pragma unroll
     for (int n = 0; n < kN; ++n) {
@@ -178,27 +207,21 @@ IDEM_DEVICE void multiply_chunk(const Operands<Block, kM, kN>& x, Emit emit) {
         const int group = k / kM;
         const int m = k % kM;
         int dots[4] = {};
-        if constexpr (Block::kGroup == 32) {
-          multiply_add(dots, a[m][group], b.words[2 * group], b.words[2 * group + 1]);
-        } else {
-          const std::uint32_t* halves = a[m][group / 2] + group % 2 * 2;
-          multiply_add(dots, halves[0], halves[1], b.words[group]);
-        }
+        multiply_group<Block>(dots, a[m], b, group);
 #pragma unroll
-        for (int i = 0; i < 4; ++i) sums[m][n][i] += dots[i] * scales[m][group][i / 2];
+        for (int i = 0; i < 4; ++i) sums[m][n][i] += dots[i] * scales[m][2 * group + i / 2];
       }
     }
   }
 #pragma unroll
   for (int m = 0; m < kM; ++m) {
     const NestedScales<Block> scales(*x.weights[m]);
-    [[maybe_unused]] uint2 mins;
-    if constexpr (Block::kHasMins)
-      mins = x.weights[m]->group_mins[lane_index() / 4][lane_index() % 2];
 #pragma unroll
     for (int n = 0; n < kN; ++n) {
       int biased_mins[4] = {kRounderBits, kRounderBits, kRounderBits, kRounderBits};
-      if constexpr (Block::kHasMins) multiply_mins(mins, x.inputs[n], biased_mins);
+      if constexpr (Block::kHasMins) {
+        multiply_mins(*x.weights[m], x.inputs[n], x.input_lane, biased_mins);
+      }
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
         emit(m, n, i, scales.partial(sums[m][n][i], biased_mins[i], x.inputs[n], i));

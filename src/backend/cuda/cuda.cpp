@@ -60,6 +60,7 @@ class CudaBackend : public Backend {
     weights->type = tensor.type;
     weights->rows = tensor.rows;
     weights->columns = tensor.columns;
+    weights->global_scale = tensor.global_scale;
     weights->memory = allocate(tensor.bytes().size());
     context_.stream.upload(tensor.bytes(), weights->memory.get());
     tensor.storage->evict(tensor.bytes());

@@ -1,4 +1,5 @@
 // Chooses the kernel for each family of weights that a linear op uses.
+#include <algorithm>
 #include <climits>
 
 #include "backend/cuda/ops.h"
@@ -11,11 +12,17 @@ const DeviceWeights& weights_of(const Projection& projection) {
   return *static_cast<const DeviceWeights*>(projection.weights);
 }
 
-LinearKernel choose_kernel(const Limits& limits, Family family, int rows, int tokens) {
+LinearKernel choose_kernel(const Limits& limits, Family family,
+                           std::span<const Projection> projections, int tokens) {
+  int rows = 0;
+  bool suits_hopper = limits.capability == 90;
+  for (const Projection& projection : projections) {
+    rows += projection.out.width;
+    suits_hopper &= std::ranges::count(HopperBlocks::kTypes, weights_of(projection).type) > 0;
+  }
   const LinearKernel narrow = narrow_kernel(family, tokens);
   if (family == Family::kFloat || tokens <= narrow.tokens) return narrow;
-  const LinearKernel wide =
-      family == Family::kNested && limits.capability == 90 ? hopper_kernel() : wide_kernel(family);
+  const LinearKernel wide = suits_hopper ? hopper_kernel() : wide_kernel(family);
   if (wide.shared_bytes > limits.shared_bytes) return narrow;
   if (tokens > wide.tokens) return wide;
   // The wide kernel is the faster by about this much, but may leave much of the GPU idle.
@@ -29,9 +36,8 @@ LinearKernel choose_kernel(const Limits& limits, Family family, int rows, int to
 
 void project(Context& context, const LinearInput& input, Family family,
              std::span<const Projection> projections) {
-  int rows = 0;
-  for (const Projection& projection : projections) rows += projection.out.width;
-  const LinearKernel kernel = choose_kernel(context.stream.limits(), family, rows, input.x.count);
+  const LinearKernel kernel =
+      choose_kernel(context.stream.limits(), family, projections, input.x.count);
   const PreparedInput prepared =
       prepare_input(context.stream, context.scratch, input, kernel.form, kernel.tokens);
 
@@ -43,13 +49,9 @@ void project(Context& context, const LinearInput& input, Family family,
   Target* target = a.targets;
   for (const Projection& projection : projections) {
     const DeviceWeights& weights = weights_of(projection);
-    *target++ = {weights.memory.get(),
-                 projection.out.data,
-                 projection.bias,
-                 weights.rows,
-                 a.blocks,
-                 static_cast<int>(weights.type),
-                 projection.accumulate};
+    *target++ = {
+        weights.memory.get(), projection.out.data, projection.bias,      weights.rows, a.blocks,
+        weights.global_scale, weights.type,        projection.accumulate};
     a.blocks += ceil_div(weights.rows, kernel.rows);
   }
   const Grid grid{ceil_div(a.tokens, kernel.tokens), a.blocks};

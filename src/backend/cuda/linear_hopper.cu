@@ -14,12 +14,12 @@ constexpr int kN = kStageTokenTiles;
 using Sums = int[kN][4];
 
 template <class Block>
-inline constexpr int kHighPlane = Block::kGroup == 32 ? 8 : 256;
+inline constexpr int kHighPlane = Block::kType == DataType::kQ4_K ? 8 : 256;
 
 // Splits four codes times `scale` into kHighPlane * high + low.
 template <class Block>
 IDEM_DEVICE void split(std::uint32_t codes, int scale, std::uint32_t& high, std::uint32_t& low) {
-  if constexpr (Block::kGroup == 32) {
+  if constexpr (kHighPlane<Block> == 8) {
     high = codes * (scale >> 3);  // At most 15 * 7 a byte, so nothing carries.
     low = codes * (scale & 7);
   } else {
@@ -42,15 +42,14 @@ IDEM_DEVICE void start_products(const WeightTile<Block>& tile, const InputTile* 
   for (int span = 0; span < kSpans; ++span) {
     std::uint32_t codes[2][4];
     unpack(tile, span, codes);
-    const uint2 scales = group_scales_of(tile, span);
+    const auto scales = tile.group_scales[lane_index() / 4][span];
 #pragma unroll
     for (int step = 0; step < 2; ++step) {
       std::uint32_t high_plane[4];
       std::uint32_t low_plane[4];
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        const int scale = Block::kGroup == 32 ? signed_byte(scales.x, 2 * step + i % 2)
-                                              : signed_byte(step == 0 ? scales.x : scales.y, i);
+        const int scale = scales[(32 * step + i / 2 * 16) / Block::kGroup * 2 + i % 2];
         split<Block>(codes[step][i], scale, high_plane[i], low_plane[i]);
       }
       const int k = 2 * span + step;
@@ -128,7 +127,8 @@ IDEM_DEVICE void multiply(const LinearArguments& a, const Target& target) {
 
 __global__ void __launch_bounds__(kStageThreads, 1) hopper(LinearArguments a) {
   const Target target = a.own_target();
-  NestedBlocks::with(target.type, [&]<class Block>(Block*) { multiply<Block>(a, target); });
+  with_one_of(HopperBlocks{}, target.type,
+              [&]<class Block>(Block*) { multiply<Block>(a, target); });
 }
 
 }  // namespace

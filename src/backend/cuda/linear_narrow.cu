@@ -59,7 +59,7 @@ __global__ void __launch_bounds__(kThreads, kN == 1 ? 4 : 2) quantised_kernel(Li
   const int g = lane_index() / 4;
   const int t = lane_index() % 4;
   const int input_lane = g < a.tokens ? lane_index() : t;
-  Blocks::with(target.type, [&]<class Block>(Block*) {
+  with_one_of(Blocks{}, target.type, [&]<class Block>(Block*) {
     add_chunks<4 * kN>(
         target.row_of_tiles<Block>(row_tile, a.chunks), a.chunks,
         [&](const WeightTile<Block>& tile, int chunk, float* out) {
@@ -116,7 +116,7 @@ __global__ void __launch_bounds__(kThreads) float_kernel(LinearArguments a) {
   const int stride = a.chunks * kChunk;
   const float* x =
       reinterpret_cast<const float*>(a.input) + static_cast<std::size_t>(first_token) * stride;
-  FloatBlocks::with(target.type, [&]<class Block>(Block*) {
+  with_one_of(FloatBlocks{}, target.type, [&]<class Block>(Block*) {
     add_chunks<kTokens>(
         target.row_of_tiles<Block>(row_tile, a.chunks), a.chunks,
         [&](const WeightTile<Block>& tile, int chunk, float* out) {

@@ -39,7 +39,7 @@ IDEM_DEVICE void multiply(const LinearArguments& a, const Target& target) {
 template <class Blocks>
 __global__ void __launch_bounds__(kStageThreads, 1) wide(LinearArguments a) {
   const Target target = a.own_target();
-  Blocks::with(target.type, [&]<class Block>(Block*) { multiply<Block>(a, target); });
+  with_one_of(Blocks{}, target.type, [&]<class Block>(Block*) { multiply<Block>(a, target); });
 }
 
 }  // namespace

@@ -17,8 +17,10 @@ struct Target {
   const float* bias;
   int rows;
   int first_block;  // Along the grid's y. Past the grid if this target is not used.
-  int type;
-  int accumulate;
+  float scale;
+  DataType type;
+  bool accumulate;
+  std::int16_t padding = 0;
 
   IDEM_DEVICE int row_block() const { return static_cast<int>(blockIdx.y) - first_block; }
 
@@ -50,10 +52,10 @@ struct LinearArguments {
 // One element of a target's output, which may be past its edge.
 class Output {
  public:
-  // A total is never -0, so adding +0 leaves it as it is.
+  // Adding -0 leaves any number as it is.
   struct Addends {
     float bias = 0;
-    float residual = 0;
+    float residual = -0.0F;
   };
 
   IDEM_DEVICE Output(const Target& target, int tokens, int token, int row)
@@ -65,11 +67,11 @@ class Output {
   // Apart from store(), so that many of these loads can be in flight.
   IDEM_DEVICE Addends load() const {
     return {row_ < target_.rows && target_.bias != nullptr ? target_.bias[row_] : 0,
-            real_ && target_.accumulate != 0 ? *out_ : 0};
+            real_ && target_.accumulate ? *out_ : -0.0F};
   }
 
   IDEM_DEVICE void store(const Addends& addends, float total) const {
-    const float value = addends.residual + (total + addends.bias);
+    const float value = addends.residual + arith::fused(total, target_.scale, addends.bias);
     if (real_) *out_ = value;
   }
 
@@ -90,8 +92,10 @@ IDEM_DEVICE void store_tiles(const Target& target, int tokens, int row_tile, int
     return Output(target, tokens, token + k / 4 * kTileTokens + k % 2, row + k / 2 % 2 * 8);
   };
   const float biases[2] = {output(0).load().bias, output(2).load().bias};
-  float residuals[4 * kN] = {};
-  if (target.accumulate != 0) {
+  float residuals[4 * kN];
+#pragma unroll
+  for (float& residual : residuals) residual = Output::Addends().residual;
+  if (target.accumulate) {
 #pragma unroll
     for (int k = 0; k < 4 * kN; ++k) residuals[k] = output(k).load().residual;
   }
@@ -101,19 +105,17 @@ IDEM_DEVICE void store_tiles(const Target& target, int tokens, int row_tile, int
   }
 }
 
-template <class... Blocks>
-struct BlockList {
-  // Calls visit(Block*) with a null pointer to the block type that stores `type`.
-  template <class Visit>
-  static IDEM_DEVICE void with(int type, Visit visit) {
-    ((type == static_cast<int>(Blocks::kType) ? visit(static_cast<Blocks*>(nullptr)) : void()),
-     ...);
-  }
-};
+// Calls visit(Block*) with a null pointer to the block type that stores `type`.
+template <class... Blocks, class Visit>
+IDEM_DEVICE void with_one_of(BlockList<Blocks...> /*list*/, DataType type, Visit visit) {
+  ((type == Blocks::kType ? visit(static_cast<Blocks*>(nullptr)) : void()), ...);
+}
 
 using FloatBlocks = BlockList<F32, F16, BF16>;
-using FlatBlocks = BlockList<Q8_0, Q4_0, Q5_0>;
-using NestedBlocks = BlockList<Q4_K, Q6_K>;
+using FlatBlocks = BlockList<Q8_0, Q4_0, Q5_0, Q4_1, Q5_1, IQ4_NL, MXFP4, NVFP4>;
+using NestedBlocks = BlockList<Q4_K, Q6_K, Q5_K, Q3_K, IQ4_XS, Q2_K>;
+// Q2_K's mins need sums of 16 activations, which are not kept.
+using HopperBlocks = BlockList<Q4_K, Q6_K, Q5_K, Q3_K, IQ4_XS>;
 
 // A kernel, and the part of the output that each of its blocks computes.
 struct LinearKernel {

@@ -33,7 +33,7 @@ struct Launch {
   Kernel kernel = nullptr;
   void (*call_on_host)(const Launch&) = nullptr;
   Shape shape;
-  alignas(8) std::array<std::byte, 176> arguments{};
+  alignas(8) std::array<std::byte, 160> arguments{};
 
   bool operator==(const Launch&) const = default;
 };

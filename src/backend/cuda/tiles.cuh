@@ -15,55 +15,73 @@ namespace idem::cuda {
 using arith::kChunk;
 
 inline constexpr int kSpans = 4;
+inline constexpr int kSpanColumns = kChunk / kSpans;
 inline constexpr int kTileRows = 16;
 inline constexpr int kTileTokens = 8;
+
+// `kCount` numbers of type T, which a lane loads at once.
+template <class T, int kCount>
+struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Packet {
+  static constexpr int kPerWord = 4 / sizeof(T);
+  std::uint32_t words[kCount / kPerWord];
+
+  IDEM_DEVICE std::uint32_t bits(int i) const {
+    return words[i / kPerWord] >> (i % kPerWord * 8 * sizeof(T));
+  }
+  IDEM_DEVICE auto operator[](int i) const {
+    if constexpr (std::is_same_v<T, F16>) {
+      return widen_half(bits(i));
+    } else if constexpr (std::is_same_v<T, std::int8_t>) {
+      return int{static_cast<std::int8_t>(bits(i))};
+    } else {
+      return T{static_cast<std::uint8_t>(bits(i))}.value();
+    }
+  }
+
+  // Takes the bits of each number from bits_at(i).
+  template <class BitsAt>
+  IDEM_DEVICE void fill(BitsAt bits_at) {
+    for (int w = 0; w < kCount / kPerWord; ++w) {
+      std::uint32_t word = 0;
+      for (int i = 0; i < kPerWord; ++i) {
+        word |= (bits_at(w * kPerWord + i) & ~0U >> (32 - 32 / kPerWord)) << (i * 32 / kPerWord);
+      }
+      words[w] = word;
+    }
+  }
+};
+
+// Stands for a member that a format lacks.
+struct Absent {};
+
+template <bool kPresent, class T>
+using Optional = std::conditional_t<kPresent, T, Absent>;
 
 // Signed codes are kept in the top bits of a byte, so that unpacking needs no sign extension. The
 // products are then too large by a power of two, which is taken out of the scale exactly.
 template <class Block>
-inline constexpr int kCodeShift = std::is_same_v<Block, Q4_K> ? 0 : 8 - Block::kBits;
+inline constexpr int kCodeShift = Block::Coding::kZero == 0 ? 0 : 8 - Block::kBits;
 
+// `kBits` bits of each of the 32 bytes of a lane's operands for a span. Those of operand word i are
+// in each byte of word i * kBits / 8. A table's indices are instead consecutive nibbles.
 template <int kBits>
-struct Codes {
-  Quad nibbles[kSpans][kLanes];  // The top four bits. Step 0 is in the low nibbles.
-  // The other bits, as fields within each byte, by step and then by word.
-  std::uint32_t rest[kSpans][kLanes][kBits - 4];
+struct Plane {
+  Packet<std::uint32_t, kBits> lanes[kSpans][kLanes];
 };
 
-template <>
-struct Codes<4> {
-  Quad nibbles[kSpans][kLanes];
-};
-
-template <>
-struct Codes<8> {
-  Quad bytes[kSpans][2][kLanes];
-};
-
-// A matrix is [row tile][chunk] of these. Each pair of halves is side 0, then side 1.
+// A code's top bits, as many as make a power of two, and the rest.
 template <class Block>
-struct alignas(16) WeightTile {
-  static constexpr int kRows = kTileRows;
-  Codes<Block::kBits> codes;
-  uint2 scales[kSpans][8];  // [span][g]: a pair of halves for each step.
+struct Codes {
+  static constexpr int kTop = Block::kBits >= 8 ? 8 : Block::kBits >= 4 ? 4 : 2;
+  static constexpr int kRest = Block::kBits - kTop;
+
+  Plane<kTop> top;
+  [[no_unique_address]] Optional<(kRest > 0), Plane<kRest>> rest;
 };
 
-template <>
-struct alignas(16) WeightTile<Q4_K> {
-  static constexpr int kRows = kTileRows;
-  Codes<4> codes;
-  Quad group_scales[8];    // [g]: a byte for each group and side.
-  uint2 group_mins[8][2];  // [g][groups 0-3, groups 4-7]: a word for each side.
-  uint2 scales[8];         // [g]: a pair of scales, and a pair of min scales.
-};
-
-template <>
-struct alignas(16) WeightTile<Q6_K> {
-  static constexpr int kRows = kTileRows;
-  Codes<6> codes;
-  uint2 group_scales[kSpans][8];  // [span][g]: a byte for each group and side.
-  std::uint32_t scales[8];        // [g]: a pair.
-};
+// A matrix is [row tile][chunk] of these.
+template <class Block>
+struct WeightTile;
 
 // Unquantised weights have a row for each lane.
 template <class Block>
@@ -72,6 +90,33 @@ struct WeightTile<Block> {
   static constexpr int kRows = kLanes;
   static constexpr int kPerQuad = sizeof(Quad) / sizeof(Block);
   Quad quads[kChunk / kPerQuad][kLanes];
+};
+
+// Packets of scales and mins are indexed by 2 * group + side.
+template <class Block>
+  requires(Block::kFamily == Family::kFlat)
+struct alignas(16) WeightTile<Block> {
+  static constexpr int kRows = kTileRows;
+  static constexpr int kSpanGroups = kSpanColumns / Block::kGroup;
+  using Scale = decltype(std::declval<Block>().scale(0));
+
+  Codes<Block> codes;
+  Packet<Scale, 2 * kSpanGroups> scales[kSpans][8];  // [span][g]
+  [[no_unique_address]] Optional<Block::kHasMins, Packet<F16, 4>[kSpans][8]> mins;
+};
+
+template <class Block>
+  requires(Block::kFamily == Family::kNested)
+struct alignas(16) WeightTile<Block> {
+  static constexpr int kRows = kTileRows;
+  static constexpr int kSpanGroups = kSpanColumns / Block::kGroup;
+
+  Codes<Block> codes;
+  Packet<std::int8_t, 2 * kSpanGroups> group_scales[8][kSpans];  // [g][span]
+  // [g][group / 4]: a word for each side.
+  [[no_unique_address]] Optional<Block::kHasMins, Packet<std::int8_t, 8>[8][kSpanGroups]>
+      group_mins;
+  Packet<F16, Block::kHasMins ? 4 : 2> scales[8];  // [g]: each side's d, and then its dmin.
 };
 
 // Quantised activations are [chunk][token tile] of these.

@@ -79,10 +79,6 @@ IDEM_DEVICE std::uint32_t pack_bytes(int a, int b, int c, int d) {
   return __byte_perm(__byte_perm(a, b, 0x40), __byte_perm(c, d, 0x40), 0x5410);
 }
 
-IDEM_DEVICE int signed_byte(std::uint32_t word, int index) {
-  return static_cast<std::int8_t>(word >> (8 * index));
-}
-
 // A block of `kThreads` starts to copy `count` objects to shared memory.
 template <int kThreads, int kCount = 1, class T>
 IDEM_DEVICE void stage(const T* from, T* to, int thread = thread_index()) {

@@ -29,79 +29,71 @@ struct Window {
     return read(reinterpret_cast<const Block*>(matrix.stored)[index / Block::kWeights]);
   }
 
-  // Word `i` of this lane's A operand for the step that starts at `column`.
-  IDEM_DEVICE std::uint32_t operand(int column, int i) const {
-    const int first = column + i / 2 * 16 + lane_index() % 4 * 4;
-    return at(lane_index() / 4 + i % 2 * 8, first, [&](const Block& block) {
-      const auto code = [&](int k) {
-        return block.code((first + k) % Block::kWeights) * (1 << kCodeShift<Block>);
-      };
-      return pack_bytes(code(0), code(1), code(2), code(3));
-    });
-  }
-
+  // The same for one side of this lane, with the weight's index in its block.
   template <class Read>
-  IDEM_DEVICE std::uint32_t half_pair(int column, Read read) const {
-    return at(lane_index() / 4, column, read) | at(lane_index() / 4 + 8, column, read) << 16;
-  }
-
-  // The scales of groups `first` and `first + 1`, for both sides.
-  IDEM_DEVICE std::uint32_t group_scales(int first) const {
-    const auto scale = [&](int i) {
-      return at(lane_index() / 4 + i % 2 * 8, 0,
-                [&](const Block& block) { return block.group_scale(first + i / 2); });
-    };
-    return pack_bytes(scale(0), scale(1), scale(2), scale(3));
+  IDEM_DEVICE std::uint32_t own(int side, int column, Read read) const {
+    return at(lane_index() / 4 + 8 * side, column,
+              [&](const Block& block) { return read(block, column % Block::kWeights); });
   }
 };
 
-template <class Block>
-IDEM_DEVICE void pack_codes(const Window<Block>& window, Codes<Block::kBits>& codes) {
-  constexpr int kRest = Block::kBits - 4;
-  constexpr int kTop = kCodeShift<Block> == 0 ? 0 : 4;
-  const int lane = lane_index();
+// Bits [low, low + kBits) of the codes. Signed ones are stored in two's complement.
+template <int kBits, class Block>
+IDEM_DEVICE void pack_plane(const Window<Block>& window, int low, Plane<kBits>& plane) {
+  const auto read = [](const Block& block, int i) { return block.field(i) - Block::Coding::kZero; };
   for (int span = 0; span < kSpans; ++span) {
-    Quad nibbles{};
-    std::uint32_t rest[2] = {};
-    for (int step = 0; step < 2; ++step) {
-      for (int i = 0; i < 4; ++i) {
-        const std::uint32_t word = window.operand(64 * span + 32 * step, i);
-        if constexpr (Block::kBits == 8) {
-          codes.bytes[span][step][lane].words[i] = word;
-        } else {
-          nibbles.words[i] |= (word >> kTop & 0x0f0f0f0f) << (4 * step);
-          const int bit = (4 * step + i) * kRest;
-          rest[bit / 8] |= (word & 0x0f0f0f0f) >> kCodeShift<Block> << (bit % 8);
-        }
+    Packet<std::uint32_t, kBits> packet{};
+#pragma unroll
+    for (int word = 0; word < 8; ++word) {
+      for (int byte = 0; byte < 4; ++byte) {
+        const int column = span * kSpanColumns + word / 2 * 16 + lane_index() % 4 * 4 + byte;
+        const std::uint32_t bits = window.own(word % 2, column, read) >> low & ((1 << kBits) - 1);
+        const int place =
+            Block::Coding::kIsTable ? word % 2 * 16 + byte * 4 : byte * 8 + word * kBits % 8;
+        packet.words[word * kBits / 8] |= bits << place;
       }
     }
-    if constexpr (Block::kBits < 8) codes.nibbles[span][lane] = nibbles;
-    if constexpr (kRest == 1 || kRest == 2) {
-      for (int i = 0; i < kRest; ++i) codes.rest[span][lane][i] = rest[i];
-    }
+    plane.lanes[span][lane_index()] = packet;
   }
 }
 
 template <class Block>
-IDEM_DEVICE void pack_scales(const Window<Block>& window, WeightTile<Block>& tile) {
+IDEM_DEVICE void pack_quantised(const Window<Block>& window, WeightTile<Block>& tile) {
+  pack_plane(window, Codes<Block>::kRest, tile.codes.top);
+  if constexpr (Codes<Block>::kRest > 0) pack_plane(window, 0, tile.codes.rest);
+
   const int g = lane_index() / 4;
   const int t = lane_index() % 4;
-  const auto scale = [](const Block& block) { return block.d.bits(); };
+  // Lane t packs span t.
+  const auto fill_span = [&](auto& packet, auto read) {
+    packet.fill([&](int i) {
+      return window.own(i % 2, t * kSpanColumns + i / 2 * Block::kGroup,
+                        [&](const Block& block, int k) { return read(block, k / Block::kGroup); });
+    });
+  };
   if constexpr (Block::kFamily == Family::kFlat) {
-    tile.scales[t][g] = {window.half_pair(64 * t, scale), window.half_pair(64 * t + 32, scale)};
-  } else if constexpr (Block::kHasMins) {
-    const auto mins = [&](const Block& b) {
-      const int first = 4 * t;
-      return pack_bytes(b.group_min(first), b.group_min(first + 1), b.group_min(first + 2),
-                        b.group_min(first + 3));
-    };
-    const auto min_scale = [](const Block& block) { return block.dmin.bits(); };
-    tile.group_scales[g].words[t] = window.group_scales(2 * t);
-    if (t < 2) tile.group_mins[g][t] = {window.at(g, 0, mins), window.at(g + 8, 0, mins)};
-    if (t == 0) tile.scales[g] = {window.half_pair(0, scale), window.half_pair(0, min_scale)};
+    fill_span(tile.scales[t][g], [](const Block& b, int group) { return b.scale(group).bits(); });
+    if constexpr (Block::kHasMins) {
+      fill_span(tile.mins[t][g], [](const Block& b, int) { return b.min.bits(); });
+    }
   } else {
-    tile.group_scales[t][g] = {window.group_scales(4 * t), window.group_scales(4 * t + 2)};
-    if (t == 0) tile.scales[g] = window.half_pair(0, scale);
+    fill_span(tile.group_scales[g][t],
+              [](const Block& b, int group) { return b.group_scale(group); });
+    if constexpr (Block::kHasMins) {
+      if (t < WeightTile<Block>::kSpanGroups) {
+        tile.group_mins[g][t].fill([&](int i) {
+          return window.own(i / 4, 0,
+                            [&](const Block& b, int) { return b.group_min(4 * t + i % 4); });
+        });
+      }
+    }
+    if (t > 0) return;
+    tile.scales[g].fill([&](int i) {
+      return window.own(i % 2, 0, [&](const Block& b, int) {
+        if constexpr (Block::kHasMins) return (i < 2 ? b.d : b.dmin).bits();
+        return b.d.bits();
+      });
+    });
   }
 }
 
@@ -113,7 +105,8 @@ IDEM_DEVICE void pack_floats(const Window<Block>& window, WeightTile<Block>& til
     Quad quad{};
 #pragma unroll
     for (int i = 0; i < kPerQuad; ++i) {
-      const std::uint32_t bits = window.at(lane_index(), q * kPerQuad + i, bit_cast<Bits, Block>);
+      const std::uint32_t bits = window.at(lane_index(), q * kPerQuad + i,
+                                           [](const Block& b) { return bit_cast<Bits>(b); });
       quad.words[i * sizeof(Block) / 4] |= bits << (i * sizeof(Block) % 4 * 8);
     }
     tile.quads[q][lane_index()] = quad;
@@ -130,8 +123,7 @@ __global__ void pack_kernel(PackArguments a) {
   if constexpr (Block::kFamily == Family::kFloat) {
     pack_floats(window, tile);
   } else {
-    pack_codes(window, tile.codes);
-    pack_scales(window, tile);
+    pack_quantised(window, tile);
   }
 }
 

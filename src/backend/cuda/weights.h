@@ -10,6 +10,7 @@ struct DeviceWeights : Weights {
   DataType type = DataType::kF32;
   int rows = 0;
   int columns = 0;
+  float global_scale = 1;
   Buffer memory;
 };
 

@@ -25,14 +25,18 @@ std::vector<float> input_row(const LinearInput& input, int row) {
   return x;
 }
 
-// One row of input, quantised in blocks as long as the weights'.
+constexpr int kFlatBlock = 32;
+
+// One row of input, quantised as a family of weights needs it.
 struct Activations {
   std::vector<float> values;
   std::vector<std::int16_t> codes;
   std::vector<float> steps;
 
-  Activations(std::vector<float> x, int block) : values(std::move(x)), codes(values.size()) {
-    for (std::size_t i = 0; block > 1 && i < values.size(); i += block) {
+  Activations(std::vector<float> x, Family family) : values(std::move(x)), codes(values.size()) {
+    if (family == Family::kFloat) return;
+    const int block = family == Family::kFlat ? kFlatBlock : kChunk;
+    for (std::size_t i = 0; i < values.size(); i += block) {
       const std::span part(&values[i], block);
       steps.push_back(quantise(part, largest_magnitude(part), arith::kActivationLimit, &codes[i]));
     }
@@ -53,12 +57,19 @@ template <class Block>
   requires(Block::kFamily == Family::kFlat)
 float partial(const Block* row, const Activations& x, int first, int last) {
   float sum = 0;
-  for (int b = first / Block::kWeights; b < last / Block::kWeights; ++b) {
+  for (int start = first; start < last; start += Block::kGroup) {
+    const Block& block = row[start / Block::kWeights];
+    const int within = start % Block::kWeights;
     int dot = 0;
-    for (int i = 0; i < Block::kWeights; ++i) {
-      dot += row[b].code(i) * x.codes[b * Block::kWeights + i];
+    [[maybe_unused]] int inputs = 0;
+    for (int i = 0; i < Block::kGroup; ++i) {
+      dot += code_at(block, within + i) * x.codes[start + i];
+      inputs += x.codes[start + i];
     }
-    sum = fused(static_cast<float>(dot) * row[b].scale(), x.steps[b], sum);
+    float term = static_cast<float>(dot) * block.scale(within / Block::kGroup).value();
+    if constexpr (Block::kHasMins)
+      term = fused(static_cast<float>(inputs), block.min.value(), term);
+    sum = fused(term, x.steps[start / kFlatBlock], sum);
   }
   return sum;
 }
@@ -70,12 +81,12 @@ float partial(const Block* row, const Activations& x, int first, int /*last*/) {
   int dot = 0;
   [[maybe_unused]] int mins = 0;
   for (int i = 0; i < kChunk; ++i) {
-    dot += block.group_scale(i / Block::kGroup) * block.code(i) * x.codes[first + i];
+    dot += block.group_scale(i / Block::kGroup) * code_at(block, i) * x.codes[first + i];
     if constexpr (Block::kHasMins) mins += block.group_min(i / Block::kGroup) * x.codes[first + i];
   }
   float offset = 0;
-  if constexpr (Block::kHasMins) offset = static_cast<float>(mins) * -block.min_scale();
-  return fused(static_cast<float>(dot), block.scale(), offset) * x.steps[first / kChunk];
+  if constexpr (Block::kHasMins) offset = static_cast<float>(mins) * -block.dmin.value();
+  return fused(static_cast<float>(dot), block.d.value(), offset) * x.steps[first / kChunk];
 }
 
 template <class Block>
@@ -86,7 +97,7 @@ void project(const Tensor& weights, const Activations& x, const Projection& proj
     for (int first = 0; first < weights.columns; first += kChunk) {
       total += partial(weights.row<Block>(r), x, first, std::min(first + kChunk, weights.columns));
     }
-    if (projection.bias != nullptr) total += projection.bias[r];
+    total = fused(total, weights.global_scale, projection.bias != nullptr ? projection.bias[r] : 0);
     out[r] = projection.accumulate ? out[r] + total : total;
   }
 }
@@ -99,7 +110,7 @@ void ReferenceBackend::linear(const LinearInput& input, std::span<const Projecti
     const Tensor& weights = static_cast<const StoredWeights*>(projection.weights)->tensor;
     with_block(weights.type, [&]<class Block>() {
       for (int row = 0; row < input.x.count; ++row) {
-        const reference::Activations x(reference::input_row(input, row), Block::kWeights);
+        const reference::Activations x(reference::input_row(input, row), Block::kFamily);
         reference::project<Block>(weights, x, projection, row);
       }
     });
