@@ -3,6 +3,7 @@ project(idem VERSION 0.1.0 LANGUAGES CXX)
 
 option(IDEM_TESTS "Build the tests and benchmarks" ON)
 option(IDEM_CUDA "Build the CUDA backend if nvcc is present" ON)
+option(IDEM_CUDA_EMULATOR "Test the CUDA kernels on the host" ON)
 option(IDEM_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

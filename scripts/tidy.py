@@ -67,9 +67,14 @@ def check(command: Command, passes: Path, version: str) -> bool:
 def main() -> int:
     passes = Path(sys.argv[1])
     passes.mkdir(parents=True, exist_ok=True)
-    sources = {Path(name).resolve() for name in sys.argv[2:] if name.endswith(".cpp")}
+    sources = {Path(name).resolve() for name in sys.argv[2:] if name.endswith((".cpp", ".cu"))}
     database: list[Command] = json.loads(Path("build/compile_commands.json").read_text())
-    commands = [command for command in database if Path(command["file"]).resolve() in sources]
+    # CUDA kernels are checked as the emulator compiles them.
+    commands = [
+        command
+        for command in database
+        if Path(command["file"]).resolve() in sources and " -x cu " not in command["command"]
+    ]
     version = output_of(TIDY[0], "--version").splitlines()[0]
     jobs = int(os.environ.get("IDEM_LINT_JOBS", len(os.sched_getaffinity(0))))
     with ThreadPoolExecutor(jobs) as pool:

@@ -21,7 +21,7 @@ IDEM_PORTABLE std::uint32_t magnitude_bits(float x) {
   return bits_of(x) & 0x7fffffff;
 }
 
-// x * factor rounded once to the nearest integer, ties to even. It must be below 2^22.
+// x * factor rounded once to the nearest integer, ties to even. It must be within 2^22.
 IDEM_PORTABLE std::int32_t round_product(float x, float factor) {
   return static_cast<std::int32_t>(bits_of(fused(x, factor, kRounder)) - kRounderBits);
 }

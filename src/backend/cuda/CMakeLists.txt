@@ -10,8 +10,9 @@ if(IDEM_CUDA AND CMAKE_CUDA_COMPILER)
 endif()
 
 # The same sources compiled for the host. A test that links these objects has them in place of the
-# library's own, and so finds an emulated "cuda" device, with or without nvcc.
-if(IDEM_TESTS)
+# library's own, and so finds an emulated "cuda" device, with or without nvcc. Sanitizers
+# cannot follow its fibers, so it has guard pages instead.
+if(IDEM_TESTS AND IDEM_CUDA_EMULATOR)
   find_package(Boost REQUIRED COMPONENTS context)
   add_library(idem_cuda_emulator OBJECT
               ${kernels} ${host} ../devices.cpp emulator/stream.cpp emulator/threads.cpp)

@@ -2,6 +2,8 @@
 // g + 8, called side 0 and side 1, and on keys 2t and 2t + 1 of every eight.
 #pragma once
 
+#include <type_traits>
+
 #include "backend/arithmetic/softmax.h"
 #include "backend/cuda/pages.cuh"
 
@@ -128,7 +130,7 @@ struct SegmentWeights {
   // Calls emit(n, i, sum) for dimension 8n + 2t + i % 2 of side i / 2.
   template <class Values, class Emit>
   IDEM_DEVICE void apply(const Values& values, Emit emit) const {
-    constexpr int kTiles = sizeof values.codes / sizeof values.codes[0];
+    constexpr int kTiles = std::extent_v<decltype(Values::codes)>;
 #pragma unroll
     for (int n = 0; n < kTiles; ++n) {
       WideDots dots;
