@@ -33,7 +33,5 @@ include(cmake/layers.cmake)
 # Lowest layer first.
 foreach(folder IN ITEMS src/base src/formats src/backend src/tokenizer src/models src/chat
                         src/engine src/store src/server src/cli bench tests/accuracy)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
