@@ -45,7 +45,8 @@ class GuardedBackend : public CpuBackend {
   std::unique_ptr<Weights> load_matrix(const Tensor& tensor) override {
     const Buffer copy = guarded(tensor.bytes().size());
     std::memcpy(copy.get(), tensor.data, tensor.bytes().size());
-    return CpuBackend::load_matrix({tensor.type, tensor.rows, tensor.columns, copy.get()});
+    return CpuBackend::load_matrix(
+        {tensor.type, tensor.rows, tensor.columns, copy.get(), nullptr, tensor.global_scale});
   }
 };
 
@@ -100,11 +101,12 @@ template <class Block>
 Tensor extreme_weights(int columns) {
   std::vector<std::byte> bytes;
   int rows = 0;
-  for (const int codes : {0x00, 0x7f, 0x80, 0xff}) {
-    for (const int scales : {0x7f, 0x80, 0xff}) {
+  for (const int codes : {0x00, 0x77, 0x7f, 0x80, 0xff}) {
+    for (const int scales : {0x00, 0x7f, 0x80, 0xff}) {
       Block block{};
-      std::memset(&block, codes, sizeof block);
-      block.d = bit_cast<F16>(std::uint16_t{0x3c00});
+      std::memset(static_cast<void*>(&block), codes, sizeof block);
+      std::memset(&block.d, 0x3c, sizeof block.d);
+      if constexpr (requires { block.min; }) block.min = block.d;
       if constexpr (Block::kFamily == Family::kNested) {
         std::memset(block.scales, scales, sizeof block.scales);
         if constexpr (Block::kHasMins) block.dmin = block.d;
@@ -136,9 +138,15 @@ std::vector<float> product(Backend& backend, const Tensor& tensor, int tokens, i
 TEST_F(Cpu, TheLargestIntegerSumsAreExact) {
   constexpr int kColumns = 512;
   CpuBackend backend(*kernels, 1);
-  for (const Tensor& tensor : {extreme_weights<Q8_0>(kColumns), extreme_weights<Q4_0>(kColumns),
-                               extreme_weights<Q5_0>(kColumns), extreme_weights<Q4_K>(kColumns),
-                               extreme_weights<Q6_K>(kColumns)}) {
+  for (const DataType type : kDataTypes) {
+    if (family_of(type) == Family::kFloat) continue;
+    const Tensor tensor = with_block(type, []<class Block>() {
+      if constexpr (Block::kFamily == Family::kFloat) {
+        return Tensor();
+      } else {
+        return extreme_weights<Block>(kColumns);
+      }
+    });
     for (const int tokens : {2, 9}) {
       for (const int period : {2, 3, kColumns}) {
         EXPECT_EQ(product(backend, tensor, tokens, period),

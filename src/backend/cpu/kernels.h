@@ -22,7 +22,15 @@ struct PackJob {
 };
 
 // What weights are multiplied by. Types of one form share a prepared input.
-enum class InputForm : std::uint8_t { kFloat, kFlat, kWideFlat, kNested };
+enum class InputForm : std::uint8_t {
+  kFloat,
+  kFlat,
+  kFineFlat,
+  kWideFlat,
+  kNested,
+  kFineNested,
+  kWideNested,
+};
 
 // Prepares one token's input.
 struct InputJob {
@@ -50,6 +58,7 @@ struct PanelJob {
   int tokens;
   float* out;  // At the first token and the panel's first row.
   int out_width;
+  float global_scale;
   const float* bias;
   bool accumulate;
 };

@@ -15,6 +15,7 @@ struct PackedMatrix : Weights {
   DataType type = DataType::kF32;
   int rows = 0;
   int panels = 0;
+  float global_scale = 1;
   std::size_t panel_bytes = 0;
   Buffer memory;
 
@@ -32,6 +33,7 @@ std::unique_ptr<Weights> CpuBackend::load_matrix(const Tensor& tensor) {
   auto matrix = std::make_unique<PackedMatrix>();
   matrix->type = tensor.type;
   matrix->rows = tensor.rows;
+  matrix->global_scale = tensor.global_scale;
   matrix->panels = ceil_div(tensor.rows, height);
   matrix->panel_bytes = kernels_.panel_bytes(tensor.type, tensor.columns);
   matrix->memory = allocate_weights(matrix->panels * matrix->panel_bytes);
@@ -121,6 +123,7 @@ void CpuBackend::linear(const LinearInput& input, std::span<const Projection> pr
                        .tokens = std::min(block, tokens - first_token),
                        .out = projection.out.row(first_token) + row,
                        .out_width = projection.out.width,
+                       .global_scale = matrix.global_scale,
                        .bias = projection.bias == nullptr ? nullptr : projection.bias + row,
                        .accumulate = projection.accumulate});
   });

@@ -185,23 +185,28 @@ TEST(Reference, SummariesRankByLogitAndThenByLowerId) {
 
 // If this fails, an answer has changed: raise kArithmeticVersion, and say so in the changelog.
 TEST(Reference, GoldenHashPinsTheArithmetic) {
-  std::vector<OpCase> cases{
-      AttentionCase{.sequences = {{KvType::kInt16, {130, 3}}, {KvType::kF32, {70, 3}}},
-                    .group = 2,
-                    .values = Values::kExtreme},
-      LogitsCase{DataType::kQ4_K, 512, Values::kExtreme}};
-  for (const DataType type : kDataTypes) {
-    for (const auto input : {LinearCase::Input::kNormed, LinearCase::Input::kGated}) {
-      cases.emplace_back(LinearCase{{{type, 5}}, 768, 24, input, true, true, Values::kExtreme});
-    }
-  }
   ReferenceBackend backend;
   std::uint64_t hash = 0;
-  for (const OpCase& op_case : cases) {
+  const auto add = [&](const OpCase& op_case) {
     for (const std::uint32_t word : run_case(backend, op_case, hash)) hash = mix64(hash + word);
-  }
+  };
+  const auto add_linears = [&](std::span<const DataType> types) {
+    for (const DataType type : types) {
+      for (const auto input : {LinearCase::Input::kNormed, LinearCase::Input::kGated}) {
+        add(LinearCase{{{type, 5}}, 768, 24, input, true, true, Values::kExtreme});
+      }
+    }
+  };
+  add(AttentionCase{.sequences = {{KvType::kInt16, {130, 3}}, {KvType::kF32, {70, 3}}},
+                    .group = 2,
+                    .values = Values::kExtreme});
+  add(LogitsCase{DataType::kQ4_K, 512, Values::kExtreme});
   EXPECT_EQ(kArithmeticVersion, 1);
+  // A new format gets a new line, so that the lines above it show that nothing else moved.
+  add_linears(std::span(kDataTypes).first(8));
   EXPECT_EQ(hash, 0x1e455d42ca1546c4U);
+  add_linears(std::span(kDataTypes).subspan(8));
+  EXPECT_EQ(hash, 0xf3efdcb0c369e823U);
 }
 
 TEST(SelfCheck, CatchesOneWrongBit) {

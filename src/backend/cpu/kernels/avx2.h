@@ -116,6 +116,11 @@ IDEM_PORTABLE Ints widen_bytes(Ints x, int low, int high) {
   return odd_bytes(_mm256_shuffle_epi8(x, picks));
 }
 
+// Each byte, which is below 16, picks one of the bytes of `low` and then `high`.
+IDEM_PORTABLE Ints look_up(Ints x, std::int64_t low, std::int64_t high) {
+  return _mm256_shuffle_epi8(_mm256_setr_epi64x(low, high, low, high), x);
+}
+
 // Of the lanes of `a` followed by those of `b`: the even ones, the odd ones, and all as shorts.
 IDEM_PORTABLE Ints even_lanes(Ints a, Ints b) {
   const Floats mixed = _mm256_shuffle_ps(from_bits(a).v, from_bits(b).v, 0x88);

@@ -47,10 +47,17 @@ struct GroupSums {
     }
   }
 
-  IDEM_PORTABLE void store_starts(int bits, std::uint32_t* starts) const {
+  IDEM_PORTABLE void store_starts(int zero, std::uint32_t* starts) const {
     IDEM_UNROLL for (int i = 0; i < kVectors; ++i) {
-      multiply_shorts(sums[i], each_short(-(1 << (bits - 1)))).store(starts + i * kLanes);
+      multiply_shorts(sums[i], each_short(-zero)).store(starts + i * kLanes);
     }
+  }
+
+  template <class T>
+  IDEM_PORTABLE void store_totals(T* totals) const {
+    std::int16_t halves[kChunk / kGroup][2];
+    __builtin_memcpy(halves, sums, sizeof halves);
+    for (const auto& pair : halves) *totals++ = static_cast<T>(pair[0] + pair[1]);
   }
 };
 
@@ -73,28 +80,47 @@ IDEM_PORTABLE void quantise_chunk(const float* x, std::int8_t* codes, float* ste
   }
 }
 
+template <int kBlock>
+IDEM_PORTABLE void quantise_wide(const float* x, std::int16_t (&wide)[2][kChunk / 2],
+                                 float* steps) {
+  std::int8_t codes[kChunk];
+  quantise_chunk<kBlock>(x, codes, steps);
+  for (int i = 0; i < kChunk; i += sizeof(Ints)) {
+    even_bytes(Ints::load(codes + i)).store(wide[0] + i / 2);
+    odd_bytes(Ints::load(codes + i)).store(wide[1] + i / 2);
+  }
+}
+
 void encode(const float* x, Input<InputForm::kFlat>& out) {
   quantise_chunk<kSpan>(x, out.codes, out.steps);
   const GroupSums<kSpan> sums(out.codes);
-  sums.store_starts(4, out.starts[0]);
-  sums.store_starts(5, out.starts[1]);
+  sums.store_starts(8, out.starts[0]);
+  sums.store_starts(16, out.starts[1]);
+}
+
+void encode(const float* x, Input<InputForm::kFineFlat>& out) {
+  quantise_chunk<kSpan>(x, out.codes, out.steps);
+  GroupSums<16>(out.codes).store_starts(32, out.starts);
+  GroupSums<kSpan>(out.codes).store_totals(out.sums);
 }
 
 void encode(const float* x, Input<InputForm::kWideFlat>& out) {
-  std::int8_t codes[kChunk];
-  quantise_chunk<kSpan>(x, codes, out.steps);
-  for (int i = 0; i < kChunk; i += sizeof(Ints)) {
-    even_bytes(Ints::load(codes + i)).store(out.codes[0] + i / 2);
-    odd_bytes(Ints::load(codes + i)).store(out.codes[1] + i / 2);
-  }
+  quantise_wide<kSpan>(x, out.codes, out.steps);
 }
 
 void encode(const float* x, Input<InputForm::kNested>& out) {
   quantise_chunk<kChunk>(x, out.codes, &out.step);
-  GroupSums<16>(out.codes).store_starts(6, out.starts);
-  std::int16_t halves[kChunkSpans][2];
-  __builtin_memcpy(halves, GroupSums<kSpan>(out.codes).sums, sizeof halves);
-  for (int s = 0; s < kChunkSpans; ++s) out.span_sums[s] = halves[s][0] + halves[s][1];
+  GroupSums<16>(out.codes).store_starts(32, out.starts);
+  GroupSums<kSpan>(out.codes).store_totals(out.group_sums);
+}
+
+void encode(const float* x, Input<InputForm::kFineNested>& out) {
+  quantise_chunk<kChunk>(x, out.codes, &out.step);
+  GroupSums<16>(out.codes).store_totals(out.group_sums);
+}
+
+void encode(const float* x, Input<InputForm::kWideNested>& out) {
+  quantise_wide<kChunk>(x, out.codes, &out.step);
 }
 
 template <InputForm kForm>
@@ -116,12 +142,13 @@ void prepare_row(const InputJob& job) {
   }
 }
 
-template <class Visitor>
+template <int kIndex = 0, class Visitor>
 auto with_form(InputForm form, const Visitor& visit) {
-  if (form == InputForm::kFloat) return visit.template operator()<InputForm::kFloat>();
-  if (form == InputForm::kFlat) return visit.template operator()<InputForm::kFlat>();
-  if (form == InputForm::kWideFlat) return visit.template operator()<InputForm::kWideFlat>();
-  return visit.template operator()<InputForm::kNested>();
+  constexpr auto kForm = static_cast<InputForm>(kIndex);
+  if constexpr (kForm != InputForm::kWideNested) {
+    if (form != kForm) return with_form<kIndex + 1>(form, visit);
+  }
+  return visit.template operator()<kForm>();
 }
 
 }  // namespace

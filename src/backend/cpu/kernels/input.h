@@ -12,10 +12,15 @@ namespace idem::cpu::IDEM_ISA {
 
 template <class Block>
 consteval InputForm form_of() {
-  if constexpr (Block::kFamily == Family::kFlat) {
-    return Block::kBits == 8 ? InputForm::kWideFlat : InputForm::kFlat;
+  if constexpr (Block::kFamily == Family::kFloat) {
+    return InputForm::kFloat;
+  } else if constexpr (Block::kFamily == Family::kFlat) {
+    if (Operand<Block>::kIsWide) return InputForm::kWideFlat;
+    return Block::kHasMins || Block::kGroup == 16 ? InputForm::kFineFlat : InputForm::kFlat;
+  } else {
+    if (Operand<Block>::kIsWide) return InputForm::kWideNested;
+    return Block::kHasMins && Block::kGroup == 16 ? InputForm::kFineNested : InputForm::kNested;
   }
-  return Block::kFamily == Family::kFloat ? InputForm::kFloat : InputForm::kNested;
 }
 
 template <InputForm kForm>
@@ -30,11 +35,17 @@ template <>
 struct alignas(Ints) Input<InputForm::kFlat> {
   std::int8_t codes[arith::kChunk];
   float steps[kChunkSpans];
-  std::uint32_t starts[2][kChunkSpans];  // For codes of four bits and of five.
+  std::uint32_t starts[2][kChunkSpans];  // For zeros of 8 and of 16.
 };
 
-// Two products of whole bytes can overflow a short, so codes of eight bits are multiplied as
-// shorts. Moving the weight's sign to the activation also works, and was 20% slower.
+template <>
+struct alignas(Ints) Input<InputForm::kFineFlat> {
+  std::int8_t codes[arith::kChunk];
+  float steps[kChunkSpans];
+  float sums[kChunkSpans];
+  std::uint32_t starts[2 * kChunkSpans];  // For runs of 16, with a zero of 32.
+};
+
 template <>
 struct alignas(Ints) Input<InputForm::kWideFlat> {
   std::int16_t codes[2][arith::kChunk / 2];  // The even ones, and the odd.
@@ -44,8 +55,21 @@ struct alignas(Ints) Input<InputForm::kWideFlat> {
 template <>
 struct alignas(Ints) Input<InputForm::kNested> {
   std::int8_t codes[arith::kChunk];
-  std::uint32_t starts[2 * kChunkSpans];  // For groups of 16 codes of six bits.
-  std::int16_t span_sums[kChunkSpans];
+  std::uint32_t starts[2 * kChunkSpans];  // For runs of 16, with a zero of 32.
+  std::int16_t group_sums[kChunkSpans];
+  float step;
+};
+
+template <>
+struct alignas(Ints) Input<InputForm::kFineNested> {
+  std::int8_t codes[arith::kChunk];
+  std::int16_t group_sums[2 * kChunkSpans];
+  float step;
+};
+
+template <>
+struct alignas(Ints) Input<InputForm::kWideNested> {
+  std::int16_t codes[2][arith::kChunk / 2];
   float step;
 };
 

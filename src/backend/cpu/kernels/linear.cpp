@@ -24,14 +24,15 @@ struct Lookahead {
 };
 
 void write_out(const PanelJob& job, const Totals* totals, int tokens, float* out) {
-  const auto write = [=, bias = job.bias, accumulate = job.accumulate,
+  const auto write = [=, scale = Floats(job.global_scale), bias = job.bias,
+                      accumulate = job.accumulate,
                       width = job.out_width](int rows) __attribute__((always_inline)) {
     for (int t = 0; t < tokens; ++t) {
       IDEM_UNROLL for (int r = 0; r < kPanelRows; r += kLanes) {
         if (r >= rows) break;
         float* to = out + static_cast<std::size_t>(t) * width + r;
-        Floats total = totals[t][r / kLanes];
-        if (bias != nullptr) total = total + load_up_to(bias + r, rows - r);
+        Floats total = fused(totals[t][r / kLanes], scale,
+                             bias != nullptr ? load_up_to(bias + r, rows - r) : Floats(0));
         if (accumulate) total = load_up_to(to, rows - r) + total;
         store_up_to(total, to, rows - r);
       }
@@ -50,8 +51,8 @@ class PanelProduct {
     const auto* weights = reinterpret_cast<const Packed<Block>*>(job_.panel);
     const In* x = reinterpret_cast<const In*>(job_.prepared) + job_.first_token;
     for (int first = 0; first < job_.columns; first += kChunk) {
-      const Packed<Block>* packed = weights + first / Block::kWeights;
-      Chunk chunk{.blocks = smaller(kChunk, job_.columns - first) / Block::kWeights,
+      const Packed<Block>* packed = weights + first / kPackedWeights<Block>;
+      Chunk chunk{.blocks = smaller(kChunk, job_.columns - first) / kPackedWeights<Block>,
                   .x = x + static_cast<std::size_t>(first / kChunk) * job_.prepared_tokens,
                   .is_first = first == 0,
                   .is_last = first + kChunk >= job_.columns,
@@ -86,7 +87,7 @@ class PanelProduct {
   };
 
   // The packed bytes that one step of a product covers.
-  static constexpr int kStepBytes = sizeof(Packed<Block>) * Kernel::kStep / Block::kWeights;
+  static constexpr int kStepBytes = sizeof(Packed<Block>) * Kernel::kStep / kPackedWeights<Block>;
 
   // Passes share the fetching of weights, and each fetches the inputs of the next.
   using OnlyPass = Lookahead<kStepBytes, 0>;
@@ -130,7 +131,7 @@ class PanelProduct {
     return job_.out + static_cast<std::size_t>(token) * job_.out_width;
   }
 
-  alignas(kCacheLine) Unpacked unpacked_[kChunk / Block::kWeights];
+  alignas(kCacheLine) Unpacked unpacked_[kChunk / kPackedWeights<Block>];
   alignas(kCacheLine) Totals totals_[kMaxPanelTokens];
   const PanelJob job_;
   int stride_;

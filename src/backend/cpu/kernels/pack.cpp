@@ -1,5 +1,5 @@
 // Repacking transposes the stored blocks of a panel's rows as 32-bit words, decodes those to quads
-// and encodes the quads as spans. A new format needs only its stored_quad.
+// and encodes the quads as spans.
 #include <cstddef>
 
 #include "backend/cpu/kernels/entries.h"
@@ -24,50 +24,65 @@ struct Words {
   }
 };
 
-// A quantised block is its f16 scales and these words, which come after them or before.
+// A block of each of kLanes rows, but for the odd bytes of its scale.
 template <class Block>
-constexpr std::size_t kWordsOffset = offsetof(Block, d) > 0 ? 0 : 2 + (sizeof(Block) - 2) % 4;
-template <class Block>
-using BlockWords = Words<(sizeof(Block) - 2) / 4>;
+class BlockWords {
+ public:
+  IDEM_PORTABLE BlockWords(const std::byte* const* rows, std::size_t offset)
+      : words_(rows, offset + kFirst) {}
 
-// The word at byte `offset` of a block.
-template <class Block>
-IDEM_PORTABLE const Ints* field(const BlockWords<Block>& words, std::size_t offset) {
-  return words.at + (offset - kWordsOffset<Block>) / 4;
-}
+  // The word at byte `offset` of the block.
+  IDEM_PORTABLE Ints word(std::size_t offset) const { return words_.at[(offset - kFirst) / 4]; }
 
-// Block::code for the four weights from `i`, before its offset is subtracted.
-template <class Block>
-IDEM_PORTABLE Ints stored_quad(const BlockWords<Block>& words, int i) {
-  if constexpr (Block::kBits == 8) {
-    return field<Block>(words, offsetof(Block, codes))[i / 4];
-  } else {
-    const Ints* nibbles = field<Block>(words, offsetof(Block, nibbles));
-    if constexpr (std::is_same_v<Block, Q4_K>) {
-      return move_bits(nibbles[i / 64 * 8 + i % 32 / 4], i / 32 % 2 * 4, 4, 0);
-    } else if constexpr (std::is_same_v<Block, Q6_K>) {
-      const Ints* pairs = field<Block>(words, offsetof(Block, high_pairs));
-      return move_bits(nibbles[i / 128 * 16 + i % 64 / 4], i / 64 % 2 * 4, 4, 0) |
-             move_bits(pairs[i / 128 * 8 + i % 32 / 4], i / 32 % 4 * 2, 2, 4);
+  // field_in for the four fields from `i` of the array at `offset`, moved to bit `to`.
+  template <int kBits, int kRun>
+  IDEM_PORTABLE Ints fields(std::size_t offset, int i, int to = 0) const {
+    constexpr int kPerByte = 8 / kBits;
+    if constexpr (kRun == 1) {
+      // The product copies bit b of the four to byte b.
+      return ((word(offset) >> i & Ints(15)) * Ints(0x00204081) & each_byte(1)) << to;
     } else {
-      const Ints low = move_bits(nibbles[i % 16 / 4], i / 16 * 4, 4, 0);
-      if constexpr (std::is_same_v<Block, Q5_0>) {
-        // The product copies bit b of the four to bit 4 of byte b.
-        const Ints high = *field<Block>(words, offsetof(Block, high_bits)) >> i & Ints(15);
-        return low | (high * Ints(0x02040810) & each_byte(16));
-      }
-      return low;
+      return move_bits(word(offset + i / (kRun * kPerByte) * kRun + i % kRun),
+                       i / kRun % kPerByte * kBits, kBits, to);
     }
   }
-}
+
+  // Block::field for the four weights from `i`. Q8_0's are left signed.
+  IDEM_PORTABLE Ints quad(int i) const {
+    if constexpr (Block::kBits == 8) {
+      return word(offsetof(Block, codes) + i);
+    } else if constexpr (Block::kBits == 6) {
+      return fields<4, 64>(offsetof(Block, nibbles), i) |
+             fields<2, 32>(offsetof(Block, high_pairs), i, 4);
+    } else if constexpr (Block::kBits % 2 == 0) {
+      return low_fields(i);
+    } else {
+      constexpr int kRun = Block::kFamily == Family::kFlat ? 1 : 32;
+      return low_fields(i) | fields<1, kRun>(offsetof(Block, high_bits), i, Block::kBits - 1);
+    }
+  }
+
+ private:
+  static constexpr std::size_t kFirst = offsetof(Block, d) > 0 ? 0 : sizeof(Block) % 4;
+
+  IDEM_PORTABLE Ints low_fields(int i) const {
+    if constexpr (Block::kBits < 4) {
+      return fields<2, 32>(offsetof(Block, pairs), i);
+    } else {
+      // The K formats interleave two groups, and the others the two halves of one.
+      constexpr bool kTwoGroups = Block::kFamily == Family::kNested && Block::kHasMins;
+      return fields<4, kTwoGroups ? 32 : Block::kGroup / 2>(offsetof(Block, nibbles), i);
+    }
+  }
+
+  Words<sizeof(Block) / 4> words_;
+};
 
 template <class Block>
 IDEM_PORTABLE void pack_span(const BlockWords<Block>& words, int span, int v,
                              Span<Block::kBits>& out) {
   Ints quads[kSpanQuads];
-  IDEM_UNROLL for (int q = 0; q < kSpanQuads; ++q) {
-    quads[q] = stored_quad<Block>(words, span * kSpan + 4 * q);
-  }
+  IDEM_UNROLL for (int q = 0; q < kSpanQuads; ++q) quads[q] = words.quad(span * kSpan + 4 * q);
   out.set(v, quads);
 }
 
@@ -79,23 +94,61 @@ IDEM_PORTABLE void gather(const Sources& rows, std::size_t offset, Column<Stored
 }
 
 template <class Block>
-IDEM_PORTABLE void pack_block(const Sources& rows, std::size_t offset, Packed<Block>& out) {
+IDEM_PORTABLE const Block& block_at(const std::byte* row, std::size_t offset) {
+  return *reinterpret_cast<const Block*>(row + offset);
+}
+
+template <class Block>
+IDEM_PORTABLE void pack_scales(const Sources& rows, std::size_t offset, FlatSpan<Block>* out) {
+  if constexpr (std::is_same_v<Block, NVFP4>) {
+    for (int i = 0; i < 4 * kPanelRows; ++i) {
+      const int r = i / 4;
+      const std::uint8_t byte = block_at<Block>(rows[r], offset).d[i % 4].byte;
+      out[i % 4 / 2].scales.bytes[r % kLanes][r / kLanes][i % 2] = byte == 0x7f ? 0 : byte;
+    }
+  } else if constexpr (std::is_same_v<Block, MXFP4>) {
+    for (int r = 0; r < kPanelRows; ++r) {
+      const std::uint16_t top = bits_of(block_at<Block>(rows[r], offset).d.value()) >> 16;
+      out->scales.columns[0].values[Column<BF16>::slot_of(r)] = bit_cast<BF16>(top);
+    }
+  } else {
+    gather(rows, offset + offsetof(Block, d), out->scales.columns[0]);
+    if constexpr (Block::kHasMins)
+      gather(rows, offset + offsetof(Block, min), out->scales.columns[1]);
+  }
+}
+
+template <class Block>
+IDEM_PORTABLE void pack_block(const Sources& rows, std::size_t offset, FlatSpan<Block>* out) {
   for (int v = 0; v < kPanelVectors; ++v) {
-    const BlockWords<Block> words(rows + v * kLanes, offset + kWordsOffset<Block>);
-    if constexpr (Block::kFamily == Family::kFlat) {
-      pack_span<Block>(words, 0, v, out.codes);
-    } else {
-      IDEM_UNROLL for (int s = 0; s < kChunkSpans; ++s) pack_span<Block>(words, s, v, out.spans[s]);
-      const Ints* stored = field<Block>(words, offsetof(Block, scales));
-      for (auto& group : out.groups) group[v] = *stored++;
+    const BlockWords<Block> words(rows + v * kLanes, offset);
+    IDEM_UNROLL for (int s = 0; s < Block::kWeights / kSpan; ++s)
+        pack_span(words, s, v, out[s].codes);
+  }
+  pack_scales(rows, offset, out);
+}
+
+template <class Block>
+IDEM_PORTABLE void pack_block(const Sources& rows, std::size_t offset, NestedBlock<Block>* out) {
+  constexpr int kWords = sizeof out->groups / sizeof(Ints) / kPanelVectors;
+  for (int v = 0; v < kPanelVectors; ++v) {
+    const BlockWords<Block> words(rows + v * kLanes, offset);
+    IDEM_UNROLL for (int s = 0; s < kChunkSpans; ++s) pack_span(words, s, v, out->spans[s]);
+    IDEM_UNROLL for (int w = 0; w < kWords; ++w) {
+      if constexpr (sizeof(Block::scales) == 4 * kWords) {
+        out->groups[w][v] = words.word(offsetof(Block, scales) + 4 * w);
+      } else {
+        std::int8_t bytes[kLanes][4];
+        for (int r = 0; r < kLanes; ++r) {
+          const auto& block = block_at<Block>(rows[v * kLanes + r], offset);
+          IDEM_UNROLL for (int i = 0; i < 4; ++i) bytes[r][i] = block.group_scale(4 * w + i);
+        }
+        out->groups[w][v] = Ints::load(bytes);
+      }
     }
   }
-  if constexpr (Block::kFamily == Family::kFlat) {
-    gather(rows, offset + offsetof(Block, d), out.scale);
-  } else {
-    gather(rows, offset + offsetof(Block, d), out.scale[0]);
-    if constexpr (Block::kHasMins) gather(rows, offset + offsetof(Block, dmin), out.scale[1]);
-  }
+  gather(rows, offset + offsetof(Block, d), out->scale[0]);
+  if constexpr (Block::kHasMins) gather(rows, offset + offsetof(Block, dmin), out->scale[1]);
 }
 
 // The columns in 16 bytes of each row.
@@ -121,7 +174,6 @@ IDEM_PORTABLE void pack_columns(const Sources& rows, std::size_t offset, Column<
 
 template <class Block>
 void pack_panel(const PackJob& job) {
-  static_assert(sizeof(Packed<Block>) == kPanelRows * sizeof(Block));
   const int blocks = job.columns / Block::kWeights;
   const std::size_t row_bytes = blocks * sizeof(Block);
   Sources rows;
@@ -134,11 +186,12 @@ void pack_panel(const PackJob& job) {
                     kPanelRows * row_bytes);  // Hardware follows so many short rows poorly.
   int b = 0;
   for (; b + kStep <= blocks; b += kStep) {
-    next_panel.fetch<kStep * sizeof(Packed<Block>)>();
+    next_panel.fetch<kStep * kPanelRows * sizeof(Block)>();
     if constexpr (Block::kFamily == Family::kFloat) {
       pack_columns(rows, b * sizeof(Block), out + b);
     } else {
-      pack_block<Block>(rows, b * sizeof(Block), out[b]);
+      pack_block<Block>(rows, b * sizeof(Block),
+                        out + b * (Block::kWeights / kPackedWeights<Block>));
     }
   }
   if constexpr (Block::kFamily == Family::kFloat) {
@@ -150,7 +203,7 @@ void pack_panel(const PackJob& job) {
 
 std::size_t panel_bytes(DataType type, int columns) {
   return with_block(
-      type, [&]<class Block>() { return columns / Block::kWeights * sizeof(Packed<Block>); });
+      type, [&]<class Block>() { return columns / kPackedWeights<Block> * sizeof(Packed<Block>); });
 }
 
 void pack(const PackJob& job) {

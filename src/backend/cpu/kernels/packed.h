@@ -1,7 +1,7 @@
 // How weights lie in memory. A panel is kPanelRows rows side by side, a row to a lane, so no sum
 // ever crosses lanes. It is an array of Packed<Block>, each of which holds one stored block of
-// every row in as many bytes as the file spends on them. `v` picks one of the panel's vectors of
-// rows.
+// every row in about as many bytes as the file spends on them. `v` picks one of the panel's vectors
+// of rows.
 #pragma once
 
 #include <type_traits>
@@ -22,25 +22,28 @@ IDEM_PORTABLE Ints move_bits(Ints x, int from, int count, int to) {
   return moved & each_byte(((1 << count) - 1) << to);
 }
 
-// A span of codes of kBits each. Narrow codes are kept unsigned.
-//   4: two quads share a word.
-//   5: likewise, and the last word holds the fifth bits.
+// A span of fields of kBits each.
+//   2, 4: four quads, or two, share a word.
+//   3, 5: likewise, and the last word holds the top bits.
 //   6: three words hold three quads, and a fourth in their top bits.
 template <int kBits>
 struct Span {
+  static constexpr int kLow = kBits < 4 ? 2 : 4;
+
   Ints words[kBits][kPanelVectors];
 
-  IDEM_PORTABLE Ints quad(int q, int v) const {
+  // The fields, shifted left.
+  IDEM_PORTABLE Ints quad(int q, int v, int shift = 0) const {
     if constexpr (kBits == 8) {
       return words[q][v];
     } else if constexpr (kBits == 6) {
       const int w = q / 4 * 3;
-      if (q % 4 < 3) return move_bits(words[w + q % 4][v], 0, 6, 0);
-      return move_bits(words[w][v], 6, 2, 0) | move_bits(words[w + 1][v], 6, 2, 2) |
-             move_bits(words[w + 2][v], 6, 2, 4);
+      if (q % 4 < 3) return move_bits(words[w + q % 4][v], 0, 6, shift);
+      return move_bits(words[w][v], 6, 2, shift) | move_bits(words[w + 1][v], 6, 2, shift + 2) |
+             move_bits(words[w + 2][v], 6, 2, shift + 4);
     } else {
-      const Ints low = move_bits(words[q / 2][v], q % 2 * 4, 4, 0);
-      if constexpr (kBits == 5) return low | move_bits(words[4][v], q, 1, 4);
+      const Ints low = move_bits(words[q * kLow / 8][v], q * kLow % 8, kLow, shift);
+      if constexpr (kBits > kLow) return low | move_bits(words[kLow][v], q, 1, shift + kLow);
       return low;
     }
   }
@@ -52,13 +55,57 @@ struct Span {
         word = quads[w];
       } else if constexpr (kBits == 6) {
         word = quads[w / 3 * 4 + w % 3] | move_bits(quads[w / 3 * 4 + 3], w % 3 * 2, 2, 6);
-      } else if (w < 4) {
-        word = move_bits(quads[2 * w], 0, 4, 0) | move_bits(quads[2 * w + 1], 0, 4, 4);
+      } else if (w < kLow) {
+        IDEM_UNROLL for (int i = 0; i < 8 / kLow; ++i) {
+          word = word | move_bits(quads[w * 8 / kLow + i], 0, kLow, i * kLow);
+        }
       } else {
-        IDEM_UNROLL for (int q = 0; q < kSpanQuads; ++q) word = word | move_bits(quads[q], 4, 1, q);
+        IDEM_UNROLL for (int q = 0; q < kSpanQuads; ++q) {
+          word = word | move_bits(quads[q], kLow, 1, q);
+        }
       }
       words[w][v] = word;
     }
+  }
+};
+
+// How a format's codes are multiplied.
+template <class Block>
+struct Operand {
+  using Coding = typename Block::Coding;
+
+  // Two products of whole bytes can overflow a short, so such codes are multiplied as shorts.
+  // Moving the weight's sign to the activation also works, and was 20% slower.
+  static constexpr bool kIsWide = Block::kBits == 8 || std::is_same_v<Coding, NonLinear>;
+  // Others are multiplied as the unsigned bytes (code << kShift) + kZero, and summed in shorts over
+  // kRun codes. Signed codes are shifted until all runs of 16 have one zero, and share their
+  // starts.
+  static constexpr int kRun =
+      Block::kGroup == 16 || (Block::kHasMins && Block::kBits > 4) ? 16 : 32;
+  static constexpr int kOwnZero = kIsWide ? 0 : Coding::kIsTable ? 16 : Coding::kZero;
+  static constexpr int kZero = kOwnZero > 0 && kRun == 16 ? 32 : kOwnZero;
+  static constexpr int kShift = kZero > 0 ? __builtin_ctz(kZero / kOwnZero) : 0;
+  static constexpr float kUnshift = 1.0F / (1 << kShift);
+
+  // From a packed span, or from one that holds these already.
+  template <int kBits>
+  IDEM_PORTABLE static Ints quad(const Span<kBits>& span, int q, int v) {
+    if constexpr (kBits < 8 && Coding::kIsTable) {
+      constexpr std::int64_t kEntries[] = {entries(0), entries(8)};
+      return look_up(span.quad(q, v), kEntries[0], kEntries[1]);
+    } else {
+      return span.quad(q, v, kShift);
+    }
+  }
+
+ private:
+  static consteval std::int64_t entries(int first) {
+    std::uint64_t bytes = 0;
+    for (int i = 0; i < 8; ++i) {
+      const auto entry = static_cast<std::uint8_t>(Coding::code(first + i) * (1 << kShift) + kZero);
+      bytes |= std::uint64_t{entry} << (8 * i);
+    }
+    return static_cast<std::int64_t>(bytes);
   }
 };
 
@@ -84,10 +131,30 @@ struct alignas(Ints) Column {
   }
 };
 
-template <int kBits>
-struct FlatBlock {
-  Span<kBits> codes;
-  Column<F16> scale;
+// The scales of a span of a flat format, for each group.
+template <class Block>
+struct FlatScales {
+  // MXFP4's are widened, without loss.
+  Column<std::conditional_t<std::is_same_v<Block, MXFP4>, BF16, F16>> columns[1 + Block::kHasMins];
+
+  IDEM_PORTABLE Floats scale(int /*g*/, int v) const { return columns[0].get(v); }
+  IDEM_PORTABLE Floats min(int v) const { return columns[1].get(v); }
+};
+
+template <>
+struct FlatScales<NVFP4> {
+  alignas(Ints) std::uint8_t bytes[kLanes][kPanelVectors][2];  // Positive, and never NaN.
+
+  IDEM_PORTABLE Floats scale(int g, int v) const {
+    const Ints byte = Ints::load(bytes) >> (16 * v + 8 * g) & Ints(0x7f);
+    return from_bits(byte << 20) * Floats(0x1p119F * Operand<NVFP4>::kUnshift);
+  }
+};
+
+template <class Block>
+struct FlatSpan {
+  Span<Block::kBits> codes;
+  FlatScales<Block> scales;
 };
 
 // A nested block's scales, as its products use them.
@@ -103,33 +170,37 @@ struct NestedScales {
 
 template <class Block>
 struct NestedBlock {
-  // Q4_K's twelve bytes of scales and mins, or a byte for each group, as the file has them.
-  Ints groups[sizeof(Block::scales) / 4][kPanelVectors];
+  static constexpr int kGroups = NestedScales<Block>::kGroups;
+
+  // Scales and mins as the file has them. Without mins, a byte for each group.
+  Ints groups[(Block::kHasMins ? sizeof(Block::scales) : kGroups) / 4][kPanelVectors];
   Column<F16> scale[Block::kHasMins ? 2 : 1];  // The second is of the mins.
   Span<Block::kBits> spans[kChunkSpans];
 
   IDEM_PORTABLE void decode(NestedScales<Block>& out) const {
     IDEM_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-      out.scale[v] = scale[0].get(v);
+      out.scale[v] = scale[0].get(v) * Floats(Operand<Block>::kUnshift);
       if constexpr (Block::kHasMins) out.negated_min_scale[v] = -scale[1].get(v);
-      IDEM_UNROLL for (int w = 0; w < NestedScales<Block>::kGroups / 4; ++w) {
-        const Ints scales = Block::kHasMins ? six_bit_values(0, w, v) : groups[w][v];
-        IDEM_UNROLL for (int i = 0; i < 4; ++i) out.group_scales[4 * w + i][v] =
-            widen_bytes(scales, i, i);
-        if constexpr (Block::kHasMins) {
-          const Ints mins = six_bit_values(1, w, v);
-          out.group_mins[2 * w][v] = widen_bytes(mins, 0, 1);
-          out.group_mins[2 * w + 1][v] = widen_bytes(mins, 2, 3);
+      IDEM_UNROLL for (int g = 0; g < kGroups; ++g) {
+        out.group_scales[g][v] = widen_bytes(four_values(0, g / 4, v), g % 4, g % 4);
+        if (Block::kHasMins && g % 2 == 0) {
+          out.group_mins[g / 2][v] = widen_bytes(four_values(1, g / 4, v), g % 4, g % 4 + 1);
         }
       }
     }
   }
 
  private:
-  // The scales (0) or mins (1) of the first or second four groups.
-  IDEM_PORTABLE Ints six_bit_values(int kind, int half, int v) const {
-    if (half == 0) return move_bits(groups[kind][v], 0, 6, 0);
-    return move_bits(groups[2][v], 4 * kind, 4, 0) | move_bits(groups[kind][v], 6, 2, 4);
+  // The scales (0) or mins (1) of groups 4 * index to 4 * index + 3.
+  IDEM_PORTABLE Ints four_values(int kind, int index, int v) const {
+    if constexpr (!Block::kHasMins) {
+      return groups[index][v];
+    } else if constexpr (std::is_same_v<Block, Q2_K>) {
+      return move_bits(groups[index][v], 4 * kind, 4, 0);
+    } else {
+      if (index == 0) return move_bits(groups[kind][v], 0, 6, 0);
+      return move_bits(groups[2][v], 4 * kind, 4, 0) | move_bits(groups[kind][v], 6, 2, 4);
+    }
   }
 };
 
@@ -138,7 +209,7 @@ auto packed_form() {
   if constexpr (Block::kFamily == Family::kFloat) {
     return Column<Block>{};
   } else if constexpr (Block::kFamily == Family::kFlat) {
-    return FlatBlock<Block::kBits>{};
+    return FlatSpan<Block>{};
   } else {
     return NestedBlock<Block>{};
   }
@@ -146,5 +217,9 @@ auto packed_form() {
 
 template <class Block>
 using Packed = decltype(packed_form<Block>());
+
+// The columns that one Packed<Block> covers.
+template <class Block>
+inline constexpr int kPackedWeights = Block::kFamily == Family::kFlat ? kSpan : Block::kWeights;
 
 }  // namespace idem::cpu::IDEM_ISA

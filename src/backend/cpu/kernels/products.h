@@ -30,16 +30,59 @@ IDEM_PORTABLE void keep(const Lanes (&weights)[kPanelVectors], void* to) {
   }
 }
 
-// Adds quads [first, first + kQuads) of a span, times each token's, to sums held as shorts.
-template <int kQuads, bool kKeep, int kBits, class In, int kTokens>
-IDEM_PORTABLE void add_quads(const Span<kBits>& codes, Span<8>& kept, int span, int first,
-                             const In* x, Tile<Ints, kTokens>& sums) {
-  IDEM_UNROLL for (int q = first; q < first + kQuads; ++q) {
-    const Ints weights[] = {codes.quad(q, 0), codes.quad(q, 1)};
+// Adds run `run` of a span, times each token's codes, to sums held as shorts.
+template <class Block, bool kKeep, int kBits, int kTokens>
+IDEM_PORTABLE void add_run(const Span<kBits>& codes, Span<8>& kept, int span, int run,
+                           const InputOf<Block>* x, Tile<Ints, kTokens>& sums) {
+  constexpr int kQuads = Operand<Block>::kRun / 4;
+  if constexpr (Operand<Block>::kZero > 0) {
+    IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
+      if constexpr (Operand<Block>::kRun == 16) {
+        sums.at[t][0] = Ints::broadcast(&x[t].starts[2 * span + run]);
+      } else {
+        sums.at[t][0] = Ints::broadcast(&x[t].starts[Operand<Block>::kZero / 16][span]);
+      }
+      sums.at[t][1] = sums.at[t][0];
+    }
+  }
+  IDEM_UNROLL for (int i = 0; i < kQuads; ++i) {
+    const int q = run * kQuads + i;
+    const Ints weights[] = {Operand<Block>::quad(codes, q, 0), Operand<Block>::quad(codes, q, 1)};
     keep<kKeep>(weights, kept.words[q]);
     IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
       const Ints quad = Ints::broadcast(x[t].codes + span * kSpan + 4 * q);
       sums.add_shorts(t, dot_byte_pairs(weights[0], quad), dot_byte_pairs(weights[1], quad));
+    }
+  }
+}
+
+// A span of wide codes as shorts: the even ones of each quad, and the odd.
+struct WideSpan {
+  Ints pairs[kSpanQuads][2][kPanelVectors];
+};
+
+// Adds a span of wide codes, times each token's, to whole lanes. A nested format's are multiplied
+// by their group's `scales` as they are unpacked, which still fits a short.
+template <class Block, bool kKeep, class Codes, int kTokens>
+IDEM_PORTABLE void add_wide_span(const Codes& codes, WideSpan& kept, int span,
+                                 const InputOf<Block>* x, Tile<Ints, kTokens>& dots,
+                                 const Ints* scales = nullptr) {
+  IDEM_UNROLL for (int i = 0; i < 2 * kSpanQuads; ++i) {
+    const int q = i / 2;
+    const int odd = i % 2;
+    const auto pair = [&](int v) __attribute__((always_inline)) {
+      if constexpr (std::is_same_v<Codes, WideSpan>) {
+        return codes.pairs[q][odd][v];
+      } else {
+        const Ints quad = Operand<Block>::quad(codes, q, v);
+        const Ints shorts = odd == 1 ? odd_bytes(quad) : even_bytes(quad);
+        return Block::kFamily == Family::kNested ? multiply_shorts(shorts, scales[v]) : shorts;
+      }
+    };
+    const Ints weights[] = {pair(0), pair(1)};
+    keep<kKeep>(weights, kept.pairs[q][odd]);
+    IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
+      dots.add_products(t, weights, Ints::broadcast(x[t].codes[odd] + span * (kSpan / 2) + 2 * q));
     }
   }
 }
@@ -74,12 +117,6 @@ struct Product<Block> {
   }
 };
 
-// A block of eight-bit codes as shorts: the even ones of each quad, and the odd.
-struct WideBlock {
-  Ints pairs[kSpanQuads][2][kPanelVectors];
-  Column<F16> scale;
-};
-
 // The quantised products do all of a chunk's integer work first and set its sums aside, because the
 // registers cannot hold a second tile.
 template <class Block>
@@ -87,61 +124,58 @@ template <class Block>
 struct Product<Block> {
   static constexpr int kMaxTokens = 4;
   static constexpr int kStep = kSpan;
-  static constexpr bool kIsWide = form_of<Block>() == InputForm::kWideFlat;
-  using Unpacked = std::conditional_t<kIsWide, WideBlock, FlatBlock<8>>;
+  static constexpr bool kIsWide = Operand<Block>::kIsWide;
+
+  struct Unpacked {
+    std::conditional_t<kIsWide, WideSpan, Span<8>> codes;
+    FlatScales<Block> scales;
+  };
 
   template <int kTokens, class Pass, class Ahead>
   IDEM_PORTABLE static void add(Pass pass, Ahead& ahead) {
-    Ints dots[kChunkSpans][kTokens][kPanelVectors];
+    Ints runs[kChunkSpans][kRuns][kTokens][kPanelVectors];
     for (int b = 0; b < pass.blocks; ++b) {
       ahead.fetch();
-      Tile<Ints, kTokens> block;
-      multiply_block(pass, b, block);
-      block.store(dots[b]);
-      if constexpr (Pass::kKeep) pass.kept[b].scale = pass.weights[b].scale;
+      IDEM_UNROLL for (int r = 0; r < kRuns; ++r) {
+        Tile<Ints, kTokens> run;
+        if constexpr (kIsWide) {
+          add_wide_span<Block, Pass::kKeep>(pass.weights[b].codes, pass.kept[b].codes, b, pass.x,
+                                            run);
+        } else {
+          add_run<Block, Pass::kKeep>(pass.weights[b].codes, pass.kept[b].codes, b, r, pass.x, run);
+        }
+        run.store(runs[b][r]);
+      }
+      if constexpr (Pass::kKeep) pass.kept[b].scales = pass.weights[b].scales;
     }
     Tile<Floats, kTokens> sums;
     for (int b = 0; b < pass.blocks; ++b) {
-      const Floats scales[] = {pass.weights[b].scale.get(0), pass.weights[b].scale.get(1)};
-      IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
-        const auto scaled = [&](int v) {
-          const Ints dot = kIsWide ? dots[b][t][v] : dot_shorts(each_short(1), dots[b][t][v]);
-          return to_floats(dot) * scales[v];
-        };
-        sums.add_products(t, {scaled(0), scaled(1)}, Floats(pass.x[t].steps[b]));
+      IDEM_UNROLL for (int g = 0; g < kGroups; ++g) {
+        add_scaled(runs[b] + g, pass.weights[b].scales, g, pass.x, b, sums);
       }
     }
     sums.add_to(pass.totals);
   }
 
  private:
-  IDEM_PORTABLE static Ints pair(const WideBlock& block, int q, int odd, int v) {
-    return block.pairs[q][odd][v];
-  }
-  IDEM_PORTABLE static Ints pair(const FlatBlock<8>& block, int q, int odd, int v) {
-    return odd == 1 ? odd_bytes(block.codes.quad(q, v)) : even_bytes(block.codes.quad(q, v));
-  }
+  static constexpr int kRuns = kSpan / Operand<Block>::kRun;
+  static constexpr int kGroups = kSpan / Block::kGroup;
 
-  // The sums are whole lanes if the codes are wide, and otherwise shorts.
-  template <class Pass, int kTokens>
-  IDEM_PORTABLE static void multiply_block(Pass pass, int b, Tile<Ints, kTokens>& dots) {
-    const auto& block = pass.weights[b];
-    if constexpr (kIsWide) {
-      IDEM_UNROLL for (int i = 0; i < 2 * kSpanQuads; ++i) {
-        const int q = i / 2;
-        const int odd = i % 2;
-        const Ints weights[] = {pair(block, q, odd, 0), pair(block, q, odd, 1)};
-        keep<Pass::kKeep>(weights, pass.kept[b].pairs[q][odd]);
-        IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
-          const std::int16_t* codes = pass.x[t].codes[odd] + b * (kSpan / 2) + 2 * q;
-          dots.add_products(t, weights, Ints::broadcast(codes));
-        }
-      }
-    } else {
-      IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
-        dots.at[t][0] = dots.at[t][1] = Ints::broadcast(&pass.x[t].starts[Block::kBits - 4][b]);
-      }
-      add_quads<kSpanQuads, Pass::kKeep>(block.codes, pass.kept[b].codes, b, 0, pass.x, dots);
+  template <int kTokens>
+  IDEM_PORTABLE static void add_scaled(const Ints (*runs)[kTokens][kPanelVectors],
+                                       const FlatScales<Block>& stored, int g,
+                                       const InputOf<Block>* x, int span,
+                                       Tile<Floats, kTokens>& sums) {
+    const Floats scales[] = {stored.scale(g, 0), stored.scale(g, 1)};
+    IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
+      const auto term = [&](int v) __attribute__((always_inline)) {
+        Ints dot = kIsWide ? runs[0][t][v] : dot_shorts(each_short(1), runs[0][t][v]);
+        if constexpr (kRuns > kGroups) dot = dot + dot_shorts(each_short(1), runs[1][t][v]);
+        const Floats scaled = to_floats(dot) * scales[v];
+        if constexpr (Block::kHasMins) return fused(Floats(x[t].sums[span]), stored.min(v), scaled);
+        return scaled;
+      };
+      sums.add_products(t, {term(0), term(1)}, Floats(x[t].steps[span]));
     }
   }
 };
@@ -151,56 +185,65 @@ template <class Block>
 struct Product<Block> {
   static constexpr int kMaxTokens = 4;
   static constexpr int kStep = kSpan;
+  static constexpr bool kIsWide = Operand<Block>::kIsWide;
 
   struct Unpacked {
     NestedScales<Block> scales;
-    Span<8> spans[kChunkSpans];
+    std::conditional_t<kIsWide, WideSpan, Span<8>> spans[kChunkSpans];
   };
 
   template <int kTokens, class Pass, class Ahead>
   IDEM_PORTABLE static void add(Pass pass, Ahead& ahead) {
+    NestedScales<Block>& scales = pass.kept->scales;
     if constexpr (std::is_same_v<decltype(pass.weights), const Packed<Block>*>) {
-      pass.weights->decode(pass.kept->scales);
+      pass.weights->decode(scales);
       asm volatile("" : : : "memory");  // Or the compiler holds a second copy on the stack.
     }
-    Ints groups[kGroups][kTokens][kPanelVectors];
+    if constexpr (kIsWide) {
+      Tile<Ints, kTokens> dots;
 #pragma GCC unroll 1
-    for (int s = 0; s < kChunkSpans; ++s) {
-      ahead.fetch();
-      IDEM_UNROLL for (int i = 0; i < kSpanGroups; ++i) {
-        const int g = s * kSpanGroups + i;
-        Tile<Ints, kTokens> sums;
-        IDEM_UNROLL for (int t = 0; t < (Block::kHasMins ? 0 : kTokens); ++t) {
-          sums.at[t][0] = sums.at[t][1] = Ints::broadcast(&pass.x[t].starts[g]);
-        }
-        add_quads<kGroupQuads, Pass::kKeep>(pass.weights->spans[s], pass.kept->spans[s], s,
-                                            i * kGroupQuads, pass.x, sums);
-        sums.store(groups[g]);
+      for (int s = 0; s < kChunkSpans; ++s) {
+        ahead.fetch();
+        add_wide_span<Block, Pass::kKeep>(pass.weights->spans[s], pass.kept->spans[s], s, pass.x,
+                                          dots, scales.group_scales[s]);
       }
+      add_partials(dots, scales, pass.x, pass.totals);
+    } else {
+      Ints runs[kChunkSpans * kSpanRuns][kTokens][kPanelVectors];
+#pragma GCC unroll 1
+      for (int s = 0; s < kChunkSpans; ++s) {
+        ahead.fetch();
+        IDEM_UNROLL for (int r = 0; r < kSpanRuns; ++r) {
+          Tile<Ints, kTokens> run;
+          add_run<Block, Pass::kKeep>(pass.weights->spans[s], pass.kept->spans[s], s, r, pass.x,
+                                      run);
+          run.store(runs[s * kSpanRuns + r]);
+        }
+      }
+      Tile<Ints, kTokens> dots;
+      IDEM_UNROLL for (int r = 0; r < kChunkSpans * kSpanRuns; ++r) {
+        const Ints* scale = scales.group_scales[r * Operand<Block>::kRun / Block::kGroup];
+        IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
+          dots.add(t, dot_shorts(scale[0], runs[r][t][0]), dot_shorts(scale[1], runs[r][t][1]));
+        }
+      }
+      add_partials(dots, scales, pass.x, pass.totals);
     }
-    add_scaled<kTokens>(groups, pass.kept->scales, pass.x, pass.totals);
   }
 
  private:
-  static constexpr int kGroups = NestedScales<Block>::kGroups;
-  static constexpr int kSpanGroups = kSpan / Block::kGroup;
-  static constexpr int kGroupQuads = Block::kGroup / 4;
+  static constexpr int kSpanRuns = kSpan / Operand<Block>::kRun;
 
   template <int kTokens>
-  IDEM_PORTABLE static void add_scaled(const Ints (*groups)[kTokens][kPanelVectors],
-                                       const NestedScales<Block>& scales, const InputOf<Block>* x,
-                                       Totals* totals) {
-    Tile<Ints, kTokens> dots;
-    IDEM_UNROLL for (int g = 0; g < kGroups; ++g) {
-      IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
-        dots.add(t, dot_shorts(scales.group_scales[g][0], groups[g][t][0]),
-                 dot_shorts(scales.group_scales[g][1], groups[g][t][1]));
-      }
-    }
+  IDEM_PORTABLE static void add_partials(const Tile<Ints, kTokens>& dots,
+                                         const NestedScales<Block>& scales, const InputOf<Block>* x,
+                                         Totals* totals) {
     Tile<Ints, kTokens> mins;
-    IDEM_UNROLL for (int p = 0; p < (Block::kHasMins ? kGroups / 2 : 0); ++p) {
-      IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
-        mins.add_products(t, scales.group_mins[p], Ints::broadcast(x[t].span_sums + 2 * p));
+    if constexpr (Block::kHasMins) {
+      IDEM_UNROLL for (int p = 0; p < NestedScales<Block>::kGroups / 2; ++p) {
+        IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
+          mins.add_products(t, scales.group_mins[p], Ints::broadcast(x[t].group_sums + 2 * p));
+        }
       }
     }
     IDEM_UNROLL for (int t = 0; t < kTokens; ++t) {
