@@ -31,7 +31,7 @@ std::size_t step_bytes(const Checkpoint& checkpoint) {
   std::size_t bytes = 0;
   for (const auto& [name, tensor] : checkpoint.tensors()) {
     if (name != "token_embd.weight" || !checkpoint.has_tensor("output.weight")) {
-      bytes += tensor.bytes().size();
+      bytes += tensor.size();
     }
   }
   return bytes;

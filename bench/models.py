@@ -1,5 +1,7 @@
 """The model files that the benchmark and the accuracy tests use, kept in the user's cache."""
 
+import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
@@ -22,13 +24,18 @@ def smollm2_folder() -> Path:
     return Path(snapshot_download(SMOLLM2, allow_patterns=wanted))
 
 
-def smollm2_gguf(kind: str) -> Path:
-    """SmolLM2 as llama.cpp converts it: bf16, f16, or a llama-quantize type such as q4_k_m."""
+def smollm2_gguf(kind: str, exceptions: Sequence[str] = ()) -> Path:
+    """SmolLM2 as llama.cpp converts it: bf16, f16, or a llama-quantize type such as q4_k_m.
+
+    Each exception is PATTERN=TYPE, for the tensors whose names match.
+    """
 
     def make(out: Path) -> None:
         if kind in ("bf16", "f16"):
             peer.convert(smollm2_folder(), out, "--outtype", kind)
         else:
-            peer.run(peer.tool("llama-quantize"), smollm2_gguf("bf16"), out, kind)
+            options = [word for each in exceptions for word in ("--tensor-type", each)]
+            peer.run(peer.tool("llama-quantize"), *options, smollm2_gguf("bf16"), out, kind)
 
-    return peer.cached(f"models/{peer.VERSION}/smollm2-{kind}.gguf", make)
+    suffix = "-" + hashlib.sha256(repr(exceptions).encode()).hexdigest()[:8] if exceptions else ""
+    return peer.cached(f"models/{peer.VERSION}/smollm2-{kind}{suffix}.gguf", make)

@@ -112,6 +112,7 @@ class Backend {
   virtual void copy(const std::byte* from, std::byte* to, std::size_t bytes) = 0;
   virtual std::size_t page_bytes(const KvShape& shape, KvType type) const = 0;
 
+  // A matrix has `data`. A table may have a `source` instead.
   virtual std::unique_ptr<Weights> load_matrix(const Tensor& tensor) = 0;  // For linear().
   virtual std::unique_ptr<Weights> load_table(const Tensor& tensor) = 0;   // For embed().
 

@@ -14,8 +14,20 @@ namespace idem {
 namespace {
 
 // The values of general.file_type that name a mix of types.
-constexpr auto kMixes =
-    std::to_array<std::pair<int, std::string_view>>({{14, "Q4_K_S"}, {15, "Q4_K_M"}, {18, "Q6_K"}});
+constexpr auto kMixes = std::to_array<std::pair<int, std::string_view>>({{10, "Q2_K"},
+                                                                         {11, "Q3_K_S"},
+                                                                         {12, "Q3_K_M"},
+                                                                         {13, "Q3_K_L"},
+                                                                         {14, "Q4_K_S"},
+                                                                         {15, "Q4_K_M"},
+                                                                         {16, "Q5_K_S"},
+                                                                         {17, "Q5_K_M"},
+                                                                         {18, "Q6_K"},
+                                                                         {21, "Q2_K_S"},
+                                                                         {25, "IQ4_NL"},
+                                                                         {30, "IQ4_XS"},
+                                                                         {38, "MXFP4"},
+                                                                         {39, "NVFP4"}});
 
 std::string_view without_byte_order_mark(std::string_view text) {
   constexpr std::string_view kMark = "\xef\xbb\xbf";
@@ -43,7 +55,7 @@ Checkpoint Checkpoint::open(const std::vector<NamedFile>& files) {
 }
 
 Checkpoint Checkpoint::open_safetensors(const std::vector<NamedFile>& files) {
-  Checkpoint checkpoint(Settings(), read_safetensors(safetensors_shards(files)));
+  Checkpoint checkpoint(Settings(), {});
   checkpoint.format_ = Format::kSafetensors;
   for (const NamedFile& file : files) {
     if (!is_checkpoint_document(file.name)) continue;
@@ -52,10 +64,13 @@ Checkpoint Checkpoint::open_safetensors(const std::vector<NamedFile>& files) {
   }
 
   const auto config = checkpoint.document("config.json");
-  if (!config) invalid("safetensors came without config.json; expected a folder that holds both");
-  checkpoint.settings_ = Settings::from_json(*config, "config.json");
+  checkpoint.settings_ = Settings::from_json(config.value_or("{}"), "config.json");
   checkpoint.generation_settings_ = Settings::from_json(
       checkpoint.document("generation_config.json").value_or("{}"), "generation_config.json");
+  auto [tensors, quantization] = read_safetensors(safetensors_shards(files), checkpoint.settings_);
+  if (!config) invalid("safetensors came without config.json; expected a folder that holds both");
+  checkpoint.tensors_ = std::move(tensors);
+  checkpoint.quantization_ = std::move(quantization);
   return checkpoint;
 }
 
@@ -93,6 +108,7 @@ std::int64_t Checkpoint::parameter_count() const {
 }
 
 std::string Checkpoint::quantization() const {
+  if (!quantization_.empty()) return quantization_;
   const int file_type = settings_.get("general.file_type", -1);
   for (const auto& [id, name] : kMixes) {
     if (id == file_type) return std::string(name);

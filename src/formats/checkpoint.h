@@ -5,7 +5,7 @@
 //   token_embd  output_norm  output (absent when tied)  rope_freqs (GGUF only)
 //   blk.N.{attn_norm, attn_q, attn_k, attn_v, attn_output, ffn_norm, ffn_gate, ffn_up, ffn_down}
 //
-// Their bytes are never altered, so two differences remain. In a GGUF Llama the rows of attn_q
+// Their values are never altered, so two differences remain. In a GGUF Llama the rows of attn_q
 // and attn_k are reordered so that RoPE rotates adjacent elements, and Llama 3's RoPE scaling is
 // rope_freqs.weight, which holds a divisor for each frequency.
 #pragma once
@@ -64,6 +64,7 @@ class Checkpoint {
   // A file such as tokenizer.json, without its byte order mark. It lives as long as this does.
   std::optional<std::string_view> document(std::string_view name) const;
 
+  // Quantised safetensors have a `source` in place of `data`, and are converted only when read.
   const Tensors& tensors() const { return tensors_; }
   bool has_tensor(std::string_view name) const { return tensors_.contains(name); }
   // These throw if it is missing, or of another shape. A vector has one row.
@@ -88,6 +89,7 @@ class Checkpoint {
   Settings settings_;
   Settings generation_settings_;
   Tensors tensors_;
+  std::string quantization_;  // Empty if the files do not say.
   std::map<std::string, Document, std::less<>> documents_;
 };
 

@@ -83,12 +83,14 @@ TEST_F(Files, AFolderMustHoldOneModel) {
 bool same_tensors(const Checkpoint& a, const Checkpoint& b) {
   return std::ranges::equal(a.tensors(), b.tensors(), [](const auto& x, const auto& y) {
     return x.first == y.first && x.second.type == y.second.type && x.second.rows == y.second.rows &&
+           x.second.global_scale == y.second.global_scale &&
            std::ranges::equal(x.second.bytes(), y.second.bytes());
   });
 }
 
 TEST_F(Files, ASyntheticModelSurvivesBeingWritten) {
-  for (const std::string type : {"F32", "F16", "BF16", "Q8_0", "Q4_0", "Q5_0", "Q4_K", "Q6_K"}) {
+  for (const DataType each : kDataTypes) {
+    const std::string type(name_of(each));
     const Checkpoint made =
         synthetic_checkpoint(SyntheticModel::parse("1,256,256,4,1,64,300:" + type));
     write_gguf(made, path(type));

@@ -19,7 +19,13 @@ constexpr auto kTypeNames = std::to_array<std::string_view>(
      "Q8_1",    "Q2_K",  "Q3_K",   "Q4_K",  "Q5_K",  "Q6_K",   "Q8_K", "IQ2_XXS", "IQ2_XS",
      "IQ3_XXS", "IQ1_S", "IQ4_NL", "IQ3_S", "IQ2_S", "IQ4_XS", "I8",   "I16",     "I32",
      "I64",     "F64",   "IQ1_M",  "BF16",  "",      "",       "",     "TQ1_0",   "TQ2_0",
-     "",        "",      "",       "MXFP4", "NVFP4"});
+     "",        "",      "",       "MXFP4", "NVFP4", "Q1_0",   "Q2_0", "F8_E4M3"});
+
+struct Entry {
+  std::string name;
+  Tensor tensor;         // Without its data.
+  std::uint64_t offset;  // From the start of the data.
+};
 
 class Reader {
  public:
@@ -29,7 +35,13 @@ class Reader {
   // Returns the file's settings, and adds its tensors to `tensors`.
   Settings read(Checkpoint::Tensors& tensors) {
     Header header = read_header();
-    add_tensors(file_, header.data_start, std::move(header.entries), tensors);
+    std::ranges::sort(header.entries, {}, &Entry::offset);
+    DataSection data(*file_, header.data_start);
+    for (auto& [name, tensor, offset] : header.entries) {
+      tensor.data = data.claim(name, offset, tensor.size());
+      tensor.storage = file_;
+      if (!tensors.emplace(name, tensor).second) refuse_second(name, source());
+    }
     return std::move(header.settings);
   }
 
@@ -45,7 +57,7 @@ class Reader {
  private:
   struct Header {
     Settings settings;
-    std::vector<TensorEntry> entries;
+    std::vector<Entry> entries;
     std::uint64_t data_start;
   };
 
@@ -69,7 +81,7 @@ class Reader {
     if (alignment <= 0 || !std::has_single_bit(static_cast<unsigned>(alignment))) {
       invalid("{} has an alignment of {}; expected a power of two", source(), alignment);
     }
-    std::vector<TensorEntry> entries;
+    std::vector<Entry> entries;
     while (entries.size() < tensor_count) entries.push_back(entry(alignment));
     return {std::move(settings), std::move(entries), round_up<std::uint64_t>(at_, alignment)};
   }
@@ -148,19 +160,21 @@ class Reader {
             known ? std::string(kTypeNames.at(id)) : std::to_string(id), expected);
   }
 
-  TensorEntry entry(int alignment) {
-    TensorEntry result{.name = name()};
+  Entry entry(int alignment) {
+    const std::string tensor = name();
     const auto rank = number<std::uint32_t>();
     if (rank > kMaxRank) {
-      invalid("tensor {} in {} has {} dimensions; expected at most {}", quoted_text(result.name),
+      invalid("tensor {} in {} has {} dimensions; expected at most {}", quoted_text(tensor),
               source(), rank, kMaxRank);
     }
-    while (result.shape.size() < rank) result.shape.push_back(number<std::uint64_t>());
-    result.type = data_type(result.name);
-    result.offset = number<std::uint64_t>();
+    std::vector<std::uint64_t> shape;
+    while (shape.size() < rank) shape.push_back(number<std::uint64_t>());
+    const auto [rows, columns] = extent_of(shape, tensor, source());
+    Entry result{tensor, {data_type(tensor), rows, columns}, number<std::uint64_t>()};
+    check_whole_blocks(result.tensor, tensor, source());
     if (result.offset % alignment != 0) {
-      invalid("tensor {} in {} is at offset {}; expected a multiple of {}",
-              quoted_text(result.name), source(), result.offset, alignment);
+      invalid("tensor {} in {} is at offset {}; expected a multiple of {}", quoted_text(tensor),
+              source(), result.offset, alignment);
     }
     return result;
   }
@@ -170,6 +184,17 @@ class Reader {
   std::size_t at_ = 0;
   bool is_cut_ = false;
 };
+
+void fold_scales(Checkpoint::Tensors& tensors) {
+  std::erase_if(tensors, [](const auto& entry) { return is_activation_scale(entry.first); });
+  for (auto& [name, tensor] : tensors) {
+    if (!name.ends_with(".weight")) continue;
+    const auto scale = tensors.find(gguf_scale_name(name));
+    if (scale == tensors.end()) continue;
+    tensor.global_scale = global_scale_in(scale->second, scale->first);
+    tensors.erase(scale);
+  }
+}
 
 }  // namespace
 
@@ -198,6 +223,7 @@ Checkpoint read_gguf(std::span<const NamedFile> parts) {
   if (expected && std::cmp_not_equal(*expected, tensors.size())) {
     invalid("the parts of the model hold {} tensors; expected {}", tensors.size(), *expected);
   }
+  fold_scales(tensors);
   return {std::move(settings), std::move(tensors)};
 }
 

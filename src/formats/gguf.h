@@ -27,6 +27,11 @@ inline constexpr std::uint32_t kGgufList = 9;
 inline constexpr std::array<std::uint32_t, kDataTypes.size()> kGgufTypes{
     0, 1, 30, 8, 2, 6, 12, 14, 3, 7, 10, 11, 13, 20, 23, 39, 40};
 
+// The global scale of "X.weight" is a tensor of one number, "X.scale".
+inline std::string gguf_scale_name(std::string_view weight) {
+  return std::string(weight.substr(0, weight.rfind('.'))) + ".scale";
+}
+
 // One file, or all the parts of a split one in any order.
 Checkpoint read_gguf(std::span<const NamedFile> parts);
 

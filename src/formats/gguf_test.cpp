@@ -11,14 +11,26 @@ constexpr const char* kRecorded = IDEM_RECORDED "/blocks.gguf";
 
 TEST(Gguf, BlocksDecodeToTheBitsThatThePythonPackageGives) {
   const Checkpoint checkpoint = Checkpoint::open(kRecorded);
-  for (const DataType type : kDataTypes) {
-    const std::string name(name_of(type));
+  std::map<std::string, DataType> types{{"MXFP4.scales", DataType::kMXFP4},
+                                        {"NVFP4.scales", DataType::kNVFP4}};
+  for (const DataType type : kDataTypes) types.emplace(name_of(type), type);
+  for (const auto& [name, type] : types) {
     const Tensor& tensor = checkpoint.tensor(name);
     const Tensor& expected = checkpoint.tensor(name + ".decoded", tensor.rows, tensor.columns);
     const std::vector<float> decoded = tensor.decode();
     EXPECT_EQ(tensor.type, type);
     EXPECT_TRUE(std::ranges::equal(std::as_bytes(std::span(decoded)), expected.bytes())) << name;
   }
+}
+
+TEST(Gguf, AGlobalScaleKeepsItsBitsAndAnActivationScaleIsDropped) {
+  const Checkpoint checkpoint = Checkpoint::open(kRecorded);
+  EXPECT_EQ(bits_of(checkpoint.tensor("scaled.weight").global_scale), 0x3a7999e4);
+  EXPECT_FALSE(checkpoint.has_tensor("scaled.scale"));
+  EXPECT_FALSE(checkpoint.has_tensor("scaled.input_scale"));
+  const std::vector<float> scaled = checkpoint.tensor("scaled.weight").decode();
+  const std::vector<float> plain = checkpoint.tensor("NVFP4.scales.decoded").decode();
+  for (int i = 0; i < 64; ++i) EXPECT_EQ(scaled[i], plain[14 * 64 + i] * float_from(0x3a7999e4));
 }
 
 TEST(Gguf, ReadsEveryValueTypeThatThePythonPackageWrites) {
@@ -103,7 +115,7 @@ TEST_F(GgufFiles, ReadsVersionsTwoAndThreeOnly) {
 
 TEST_F(GgufFiles, NamesWhatIsWrongWithATensor) {
   EXPECT_EQ(refusal_of_entry(32, 2, 2, 0), "");
-  EXPECT_THAT(refusal_of_entry(32, 2, 13, 0), HasSubstr("has type Q5_K; expected one of F32 F16"));
+  EXPECT_THAT(refusal_of_entry(32, 2, 21, 0), HasSubstr("has type IQ3_S; expected one of F32 F16"));
   EXPECT_THAT(refusal_of_entry(32, 2, 999, 0), HasSubstr("has type 999"));
   EXPECT_THAT(refusal_of_entry(48, 1, 2, 0), HasSubstr("rows of 48 weights"));
   EXPECT_THAT(refusal_of_entry(32, 0, 2, 0), HasSubstr("a dimension of 0"));

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "formats/packed.h"
 #include "formats/source_file.h"
 
 namespace idem {
@@ -62,54 +63,100 @@ std::string_view header_of(const SourceFile& file) {
   return text.substr(sizeof size, size);
 }
 
-DataType data_type(std::string_view dtype, std::string_view tensor, std::string_view source) {
-  for (const DataType type : kDataTypes) {
-    if (family_of(type) == Family::kFloat && name_of(type) == dtype) return type;
+std::size_t element_bytes(std::string_view dtype, std::string_view tensor,
+                          std::string_view source) {
+  constexpr auto kSizes = std::to_array<std::pair<std::string_view, std::size_t>>({{"F32", 4},
+                                                                                   {"F16", 2},
+                                                                                   {"BF16", 2},
+                                                                                   {"U8", 1},
+                                                                                   {"I8", 1},
+                                                                                   {"F8_E4M3", 1},
+                                                                                   {"F8_E8M0", 1},
+                                                                                   {"U32", 4},
+                                                                                   {"I32", 4},
+                                                                                   {"I64", 8}});
+  for (const auto& [name, size] : kSizes) {
+    if (name == dtype) return size;
   }
-  invalid("tensor {} in {} has type {}; expected F32, F16 or BF16", quoted_text(tensor), source,
-          quoted_text(dtype));
+  refuse_dtype(dtype, tensor, source);
 }
 
-void read_shard(const NamedFile& shard, Checkpoint::Tensors& tensors) {
+std::string metadata(const Settings& header, const std::string& key) {
+  return std::string(header.get<std::string_view>("__metadata__." + key, ""));
+}
+
+// Checked against the file, but for where its data lies. Gives that offset too.
+std::pair<std::uint64_t, Array> read_entry(const Settings& header, const std::string& name,
+                                           const std::shared_ptr<const SourceFile>& file) {
+  const auto shape = header.get<std::vector<std::int64_t>>(name + ".shape");
+  const auto offsets = header.get<std::vector<std::int64_t>>(name + ".data_offsets");
+  if (offsets.size() != 2 || offsets[0] < 0 || offsets[1] < offsets[0]) {
+    invalid("tensor {} in {} has data_offsets that are no range; expected [begin, end]",
+            quoted_text(name), file->name());
+  }
+  const auto dtype = header.get<std::string_view>(name + ".dtype");
+  const auto [rows, columns] =
+      extent_of(std::vector<std::uint64_t>(shape.rbegin(), shape.rend()), name, file->name());
+  Array array{.name = name,
+              .dtype = std::string(dtype),
+              .rows = rows,
+              .columns = columns,
+              .stride = columns * element_bytes(dtype, name, file->name()),
+              .file = file,
+              .quant_type = metadata(header, name + ".quant_type"),
+              .block_type = metadata(header, name + kBlockTypeSuffix)};
+  if (array.quant_type.empty()) array.quant_type = metadata(header, "quant_type");
+  const std::uint64_t size = offsets[1] - offsets[0];
+  if (size % rows != 0 || size / rows != array.stride) {
+    invalid("tensor {} in {} spans {} bytes; expected {} for its shape", quoted_text(name),
+            file->name(), size, static_cast<double>(rows) * array.stride);
+  }
+  return {offsets[0], std::move(array)};
+}
+
+// Returns the name of the mix, if idem quantised the shard.
+std::string read_shard(const NamedFile& shard, Arrays& arrays) {
   const auto file = std::make_shared<const SourceFile>(shard);
   const std::string_view text = header_of(*file);
   const Settings header = Settings::from_json(text, "the header of " + shard.name);
 
-  std::vector<TensorEntry> entries;
-  std::vector<std::pair<std::string, std::uint64_t>> sizes;
+  std::multimap<std::uint64_t, Array> by_offset;
   for (const auto& [key, value] : header.values()) {
     constexpr std::string_view kOffsets = ".data_offsets";
     if (!key.ends_with(kOffsets) || key.starts_with("__metadata__.")) continue;
-    const std::string name = key.substr(0, key.size() - kOffsets.size());
-    const auto shape = header.get<std::vector<std::int64_t>>(name + ".shape");
-    const auto offsets = header.get<std::vector<std::int64_t>>(key);
-    if (offsets.size() != 2 || offsets[0] < 0 || offsets[1] < offsets[0]) {
-      invalid("tensor {} in {} has data_offsets that are no range; expected [begin, end]",
-              quoted_text(name), shard.name);
-    }
-    entries.push_back({
-        .name = gguf_name(name),
-        .type = data_type(header.get<std::string_view>(name + ".dtype"), name, shard.name),
-        .shape = std::vector<std::uint64_t>(shape.rbegin(), shape.rend()),
-        .offset = static_cast<std::uint64_t>(offsets[0]),
-    });
-    sizes.emplace_back(entries.back().name, offsets[1] - offsets[0]);
+    by_offset.insert(read_entry(header, key.substr(0, key.size() - kOffsets.size()), file));
   }
-  const std::size_t data_start = sizeof(std::uint64_t) + text.size();
-  add_tensors(file, data_start, std::move(entries), tensors);
-
-  std::uint64_t end = data_start;
-  for (const auto& [name, size] : sizes) {
-    const std::size_t expected = tensors.at(name).bytes().size();
-    if (size != expected) {
-      invalid("tensor {} in {} spans {} bytes; expected {} for its shape", quoted_text(name),
-              shard.name, size, expected);
-    }
-    end += size;
+  std::uint64_t end = sizeof(std::uint64_t) + text.size();
+  DataSection data(*file, end);
+  for (auto& [offset, array] : by_offset) {
+    array.data = data.claim(array.name, offset, array.rows * array.stride);
+    end += array.rows * array.stride;
+    if (!arrays.emplace(array.name, array).second) refuse_second(array.name, shard.name);
   }
   if (end != file->text().size()) {
     invalid("{} has {} bytes; expected {} from its header", shard.name, file->text().size(), end);
   }
+  return metadata(header, kBlockMixKey);
+}
+
+Tensor blocks_in(const Array& array, Arrays& others) {
+  const auto* const type = std::ranges::find(kDataTypes, array.block_type, name_of);
+  if (type == kDataTypes.end() || array.dtype != "U8") {
+    refuse_dtype(array.block_type, array.name, array.file->name());
+  }
+  const int weights = block_weights(*type);
+  const std::size_t block_bytes = row_bytes(*type, weights);
+  if (array.stride % block_bytes != 0) {
+    invalid("tensor {} has rows of {} bytes; expected a multiple of {} for {}",
+            quoted_text(array.name), array.stride, block_bytes, array.block_type);
+  }
+  const std::array<std::uint64_t, 1> shape{array.stride / block_bytes * weights};
+  Tensor tensor{*type, array.rows, extent_of(shape, array.name, array.file->name()).columns,
+                array.data, array.file};
+  if (const auto scale = others.extract(array.name + kGlobalScaleSuffix)) {
+    tensor.global_scale = global_scale_in(scale.mapped().floats(), scale.key());
+  }
+  return tensor;
 }
 
 }  // namespace
@@ -148,10 +195,30 @@ std::vector<NamedFile> safetensors_shards(std::span<const NamedFile> files) {
   return shards;
 }
 
-Checkpoint::Tensors read_safetensors(std::span<const NamedFile> shards) {
-  Checkpoint::Tensors tensors;
-  for (const NamedFile& shard : shards) read_shard(shard, tensors);
-  return tensors;
+SafetensorsWeights read_safetensors(std::span<const NamedFile> shards, const Settings& config) {
+  SafetensorsWeights weights;
+  Arrays arrays;
+  for (const NamedFile& shard : shards) weights.quantization = read_shard(shard, arrays);
+  std::erase_if(arrays, [](const auto& entry) { return is_activation_scale(entry.first); });
+  const auto add = [&](const std::string& name, const Tensor& tensor) {
+    if (!weights.tensors.emplace(gguf_name(name), tensor).second) refuse_second(name, "the model");
+  };
+
+  std::set<std::string_view> forms;
+  for (const auto& [name, form, tensor] : take_packed(arrays, config)) {
+    add(name, tensor);
+    forms.insert(form);
+  }
+  // A mix is named for its narrowest form, and the others are its exceptions.
+  for (const char* form : {"MXFP8", "INT8", "INT4", "MXFP4", "NVFP4"}) {
+    if (forms.contains(form)) weights.quantization = form;
+  }
+  while (!arrays.empty()) {
+    const auto next = arrays.extract(arrays.begin());
+    const Array& array = next.mapped();
+    add(array.name, array.block_type.empty() ? array.floats() : blocks_in(array, arrays));
+  }
+  return weights;
 }
 
 }  // namespace idem

@@ -100,7 +100,8 @@ TEST_F(Safetensors, ChangedHeadersAreRefusedOrStayInsideTheFile) {
 }
 
 TEST_F(Safetensors, NamesWhatIsWrongWithATensor) {
-  EXPECT_THAT(refusal_with("BF16", "F8_E4M3"), HasSubstr("\"F8_E4M3\"; expected F32, F16 or BF16"));
+  EXPECT_THAT(refusal_with("BF16", "F8_E5M2"), HasSubstr("\"F8_E5M2\"; expected F32, F16 or BF16"));
+  EXPECT_THAT(refusal_with("F32", "I32"), HasSubstr("\"I32\"; expected F32, F16 or BF16"));
   EXPECT_THAT(refusal_with("[2,3]", "[2,2]"), HasSubstr("spans 12 bytes; expected 8"));
   EXPECT_THAT(refusal_with("[2,3]", "[-2,-3]"), HasSubstr("has a dimension of"));
   EXPECT_THAT(refusal_with("[2,3]", "[65536,65536,3]"), HasSubstr("has a dimension of 65536"));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -14,53 +15,67 @@ constexpr std::size_t kMaxNameBytes = 256;
 constexpr std::uint64_t kMaxEntries = 1 << 19;
 constexpr std::uint64_t kMaxExtent = std::numeric_limits<int>::max();
 
-// Without its data. Rows and columns each fit an int, so its size fits 64 bits.
-Tensor shaped(const TensorEntry& entry, std::string_view source) {
-  std::array<std::uint64_t, 2> extents{1, 1};
-  for (std::size_t axis = 0; axis < entry.shape.size(); ++axis) {
-    const std::uint64_t length = entry.shape[axis];
-    std::uint64_t& extent = extents.at(axis == 0 ? 0 : 1);
-    if (length == 0 || length > kMaxExtent / extent) {
-      invalid("tensor {} in {} has a dimension of {}; expected 1 to {} rows and columns",
-              quoted_text(entry.name), source, length, kMaxExtent);
-    }
-    extent *= length;
-  }
-  const auto [columns, rows] = extents;
-  if (columns % block_weights(entry.type) != 0) {
-    invalid("tensor {} in {} has rows of {} weights; expected a multiple of {} for {}",
-            quoted_text(entry.name), source, columns, block_weights(entry.type),
-            name_of(entry.type));
-  }
-  return {.type = entry.type, .rows = static_cast<int>(rows), .columns = static_cast<int>(columns)};
-}
-
 }  // namespace
 
-void add_tensors(const std::shared_ptr<const SourceFile>& file, std::uint64_t data_start,
-                 std::vector<TensorEntry> entries, Checkpoint::Tensors& tensors) {
-  const std::string_view data = file->text().substr(std::min(data_start, file->text().size()));
-  std::ranges::sort(entries, {}, &TensorEntry::offset);
-  std::uint64_t end = 0;
-  for (const TensorEntry& entry : entries) {
-    Tensor tensor = shaped(entry, file->name());
-    const std::uint64_t size = tensor.rows * row_bytes(tensor.type, tensor.columns);
-    if (entry.offset > data.size() || size > data.size() - entry.offset) {
-      invalid("{} is cut short: it has {} bytes of data, and tensor {} needs {} at offset {}",
-              file->name(), data.size(), quoted_text(entry.name), size, entry.offset);
+Extent extent_of(std::span<const std::uint64_t> shape, std::string_view tensor,
+                 std::string_view source) {
+  std::array<std::uint64_t, 2> extents{1, 1};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    std::uint64_t& extent = extents.at(axis == 0 ? 0 : 1);
+    if (shape[axis] == 0 || shape[axis] > kMaxExtent / extent) {
+      invalid("tensor {} in {} has a dimension of {}; expected 1 to {} rows and columns",
+              quoted_text(tensor), source, shape[axis], kMaxExtent);
     }
-    if (entry.offset < end) {
-      invalid("tensor {} in {} starts at offset {}, inside another; expected {} or later",
-              quoted_text(entry.name), file->name(), entry.offset, end);
-    }
-    end = entry.offset + size;
-    tensor.data = reinterpret_cast<const std::byte*>(data.data()) + entry.offset;
-    tensor.storage = file;
-    if (!tensors.emplace(entry.name, std::move(tensor)).second) {
-      invalid("{} holds a second tensor {}; expected each once", file->name(),
-              quoted_text(entry.name));
-    }
+    extent *= shape[axis];
   }
+  return {static_cast<int>(extents[1]), static_cast<int>(extents[0])};
+}
+
+void check_whole_blocks(const Tensor& tensor, std::string_view name, std::string_view source) {
+  if (tensor.columns % block_weights(tensor.type) != 0) {
+    invalid("tensor {} in {} has rows of {} weights; expected a multiple of {} for {}",
+            quoted_text(name), source, tensor.columns, block_weights(tensor.type),
+            name_of(tensor.type));
+  }
+}
+
+DataSection::DataSection(const SourceFile& file, std::uint64_t start)
+    : file_(file), data_(file.text().substr(std::min<std::uint64_t>(start, file.text().size()))) {}
+
+const std::byte* DataSection::claim(std::string_view tensor, std::uint64_t offset,
+                                    std::uint64_t size) {
+  if (offset > data_.size() || size > data_.size() - offset) {
+    invalid("{} is cut short: it has {} bytes of data, and tensor {} needs {} at offset {}",
+            file_.name(), data_.size(), quoted_text(tensor), size, offset);
+  }
+  if (offset < end_) {
+    invalid("tensor {} in {} starts at offset {}, inside another; expected {} or later",
+            quoted_text(tensor), file_.name(), offset, end_);
+  }
+  end_ = offset + size;
+  return reinterpret_cast<const std::byte*>(data_.data()) + offset;
+}
+
+void refuse_second(std::string_view tensor, std::string_view source) {
+  invalid("{} holds a second tensor {}; expected each once", source, quoted_text(tensor));
+}
+
+bool is_activation_scale(std::string_view name) {
+  constexpr auto kEndings = std::to_array<std::string_view>(
+      {".input_scale", ".input_global_scale", ".input_zero_point", ".k_scale", ".v_scale"});
+  return std::ranges::any_of(kEndings, [&](std::string_view end) { return name.ends_with(end); });
+}
+
+float global_scale_in(const Tensor& tensor, std::string_view name) {
+  if (tensor.rows != 1 || tensor.columns != 1) {
+    invalid("the global scale {} is {} x {}; expected one number", quoted_text(name), tensor.rows,
+            tensor.columns);
+  }
+  const float scale = tensor.decode().front();
+  if (!std::isfinite(scale)) {
+    invalid("the global scale {} is {}; expected a finite number", quoted_text(name), scale);
+  }
+  return scale;
 }
 
 void check_name(std::string_view name, std::string_view source) {

@@ -26,18 +26,38 @@ class SourceFile : public Storage {
   MappedFile file_;
 };
 
-// A tensor as a header describes it, before anything is checked.
-struct TensorEntry {
-  std::string name;
-  DataType type = DataType::kF32;
-  std::vector<std::uint64_t> shape;  // The length of a row comes first.
-  std::uint64_t offset = 0;          // From the start of the data.
+struct Extent {
+  int rows;
+  int columns;
 };
 
-// Adds `entries` to `tensors`, having checked that they lie apart, between `data_start` and the
-// end of the file.
-void add_tensors(const std::shared_ptr<const SourceFile>& file, std::uint64_t data_start,
-                 std::vector<TensorEntry> entries, Checkpoint::Tensors& tensors);
+// The length of a row comes first in `shape`, and the other lengths multiply.
+Extent extent_of(std::span<const std::uint64_t> shape, std::string_view tensor,
+                 std::string_view source);
+void check_whole_blocks(const Tensor& tensor, std::string_view name, std::string_view source);
+
+// What follows a file's header.
+class DataSection {
+ public:
+  DataSection(const SourceFile& file, std::uint64_t start);
+
+  // Call in order of offset. Throws unless the bytes lie in the file, apart from any claimed
+  // before.
+  const std::byte* claim(std::string_view tensor, std::uint64_t offset, std::uint64_t size);
+
+ private:
+  const SourceFile& file_;
+  std::string_view data_;
+  std::uint64_t end_ = 0;
+};
+
+[[noreturn]] void refuse_second(std::string_view tensor, std::string_view source);
+
+// Whether the tensor serves only to quantise activations or the cache, in a way that idem does not.
+bool is_activation_scale(std::string_view name);
+
+// The one finite number that `tensor` must hold.
+float global_scale_in(const Tensor& tensor, std::string_view name);
 
 // These limits keep the memory that a header can ask for small.
 void check_name(std::string_view name, std::string_view source);

@@ -4,14 +4,20 @@
 #include <array>
 #include <atomic>
 #include <cctype>
+#include <cerrno>
 #include <charconv>
 #include <cmath>
+#include <fstream>
 #include <future>
+#include <system_error>
 #include <thread>
 #include <utility>
 
 #include "base/error.h"
 #include "base/random.h"
+#include "base/thread_pool.h"
+#include "formats/quantise.h"
+#include "formats/writers.h"
 
 namespace idem {
 namespace {
@@ -62,15 +68,12 @@ bool parse_type(std::string_view text, SyntheticModel& model) {
   return false;
 }
 
-// Q4_K_M spends its extra bits on the first and last eighth of the layers, and every third between.
-bool gets_more_bits(int layer, int layers) {
-  return layer < layers / 8 || layer >= 7 * layers / 8 || (layer - layers / 8) % 3 == 2;
-}
-
 std::vector<Plan> plan_tensors(const SyntheticModel& model) {
   std::vector<Plan> plans;
   const auto matrix = [&](const std::string& name, int rows, int columns, bool rich = false) {
-    const DataType type = rich && model.mixed ? DataType::kQ6_K : model.type;
+    DataType type = rich && model.mixed ? DataType::kQ6_K : model.type;
+    // llama.cpp takes no global scale for the table.
+    if (type == DataType::kNVFP4 && name == "token_embd") type = DataType::kQ8_0;
     if (columns % block_weights(type) != 0) {
       invalid("{} would have rows of {} weights; expected a multiple of {} for {}", name, columns,
               block_weights(type), name_of(type));
@@ -195,6 +198,17 @@ Checkpoint synthetic_checkpoint(const SyntheticModel& model) {
   Checkpoint::Tensors tensors;
   for (std::size_t i = 0; i < plans.size(); ++i) tensors.emplace(plans[i].name, made[i]);
   return {std::move(settings), std::move(tensors)};
+}
+
+void write_gguf(const Checkpoint& checkpoint, const std::string& path) {
+  std::ofstream file(path, std::ios::binary);
+  ThreadPool pool(1);
+  stream_gguf(checkpoint.settings(), checkpoint.tensors(), pool,
+              [&](std::string_view bytes) { file << bytes; });
+  file.close();
+  if (!file) {
+    fail(Error::Kind::kFailed, "cannot write {}: {}", path, std::generic_category().message(errno));
+  }
 }
 
 }  // namespace idem

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -11,6 +12,8 @@
 #include "formats/blocks.h"
 
 namespace idem {
+
+class ThreadPool;
 
 inline constexpr auto kDataTypes = AllBlocks::kTypes;
 
@@ -30,7 +33,18 @@ class Storage {
   virtual void evict(std::span<const std::byte> /*bytes*/) const {}
 };
 
-// Rows of weights as a file stores them. A vector is one row. Cheap to copy.
+// Makes the rows of a tensor from weights that are stored in another form. Thread-safe.
+class RowSource {
+ public:
+  virtual ~RowSource() = default;
+
+  // Throws if the stored weights have no such form.
+  virtual void make_row(int index, std::byte* out) const = 0;
+  // A hint that what these rows are made from need not stay resident.
+  virtual void evict(int first, int count) const = 0;
+};
+
+// Rows of weights, in blocks. A vector is one row. Cheap to copy.
 struct Tensor {
   DataType type = DataType::kF32;
   int rows = 0;
@@ -38,12 +52,21 @@ struct Tensor {
   const std::byte* data = nullptr;
   std::shared_ptr<const Storage> storage;
   float global_scale = 1;  // Multiplies every weight, and keeps the bits that the file gave it.
+  std::shared_ptr<const RowSource> source;  // If set, there is no `data`: rows are made on demand.
 
   // A tensor that owns its bytes.
   static Tensor holding(DataType type, int rows, int columns, std::vector<std::byte> bytes);
 
-  std::span<const std::byte> bytes() const { return {data, rows * row_bytes(type, columns)}; }
+  std::size_t size() const { return rows * row_bytes(type, columns); }
 
+  // The same tensor, with `data`.
+  Tensor in_memory() const;
+  // Visits the rows in order, as tensors with `data` that last for one call and then leave memory.
+  void for_each_slice(ThreadPool& pool, const std::function<void(const Tensor&)>& visit) const;
+  void for_each_slice(const std::function<void(const Tensor&)>& visit) const;
+
+  // These two need `data`.
+  std::span<const std::byte> bytes() const { return {data, size()}; }
   template <class Block>
   const Block* row(int index) const {
     return reinterpret_cast<const Block*>(data) +

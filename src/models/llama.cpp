@@ -54,8 +54,6 @@ void refuse_variants(SettingReader& settings, const ModelInfo& info) {
     settings.accept(settings.key("expert_used_count"));
     settings.accept(settings.key("tensor_data_layout"));
     settings.refuse_others(settings.key(""));
-  } else {
-    settings.refuse_others("quantization_config.");
   }
 }
 

@@ -186,7 +186,7 @@ TEST(Model, RefusesAConfigThatItDoesNotUnderstand) {
       {tied + R"("rope_scaling": {"factor": 2})", "rope_scaling.factor"},
       {tied + R"("rope_parameters": {"rope_type": "yarn"})", "\"yarn\""},
       {tied + R"("rope_parameters": {"mscale": 2})", "rope_parameters.mscale"},
-      {tied + R"("quantization_config": {"bits": 4})", "quantization_config.bits"}};
+      {tied + R"("quantization_config": {"quant_method": "gptq"})", "\"gptq\""}};
   for (const auto& each : cases) {
     EXPECT_THAT([&] { inspect_model(hugging_face(each.first)); }, refuses(each.second));
   }

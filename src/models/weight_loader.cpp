@@ -11,13 +11,16 @@ Linear WeightLoader::linear(const std::string& name, int outputs, int inputs, bo
     bias = checkpoint_.has_tensor(name + ".bias");
   }
   const Tensor& weights = take(name + ".weight", outputs, inputs);
-  return {backend_ != nullptr ? backend_->load_matrix(weights) : nullptr,
+  return {backend_ != nullptr ? backend_->load_matrix(weights.in_memory()) : nullptr,
           bias ? vector(name + ".bias", outputs) : nullptr};
 }
 
 std::unique_ptr<Weights> WeightLoader::table(const std::string& name, int rows, int columns) {
   const Tensor& weights = take(name + ".weight", rows, columns);
-  return backend_ != nullptr ? backend_->load_table(weights) : nullptr;
+  if (backend_ == nullptr) return nullptr;
+  // A backend may make each row only when a token needs it, which is too late to refuse it.
+  if (weights.source) weights.for_each_slice([](const Tensor&) {});
+  return backend_->load_table(weights);
 }
 
 Buffer WeightLoader::norm(const std::string& name, int width) {

@@ -15,8 +15,7 @@ MemoryNeed memory_need(const Checkpoint& checkpoint, const Backend& backend, KvT
   const int pages = (std::min(info.context_length, kLeastCachedTokens) - 1) / kPageTokens + 1;
   MemoryNeed need{.least_cache_bytes = pages * backend.page_bytes(info.kv, kv_type),
                   .free_bytes = [&backend] { return backend.free_bytes(); }};
-  for (const auto& [name, tensor] : checkpoint.tensors())
-    need.weight_bytes += tensor.bytes().size();
+  for (const auto& [name, tensor] : checkpoint.tensors()) need.weight_bytes += tensor.size();
   return need;
 }
 

@@ -9,6 +9,8 @@ from bench import peer
 HERE = Path(__file__).parent
 # The most that any logit may differ from transformers' float32, without quantisation.
 TOLERANCE = 1e-3
+# The most that a KL divergence may be, as a multiple of llama.cpp's.
+KL_RATIO = 1.15
 
 
 def _logits(sequences, *command):

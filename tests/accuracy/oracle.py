@@ -33,12 +33,20 @@ def take_weights(model, path):
     for name, parameter in model.named_parameters():
         tensor = tensors.pop(names.get_name(name, try_suffixes=(".weight", ".bias")))
         values = gguf.dequantize(tensor.data, tensor.tensor_type)
+        if scale := tensors.pop(tensor.name.removesuffix(".weight") + ".scale", None):
+            values = values * scale.data
         if ".q_proj." in name or ".k_proj." in name:
             # GGUF interleaves the two halves of each head.
             values = values.reshape(len(values) // config.head_dim, config.head_dim // 2, 2, -1)
             values = values.swapaxes(1, 2)
         parameter.copy_(torch.tensor(values.reshape(parameter.shape)))
     assert not tensors, f"unused tensors: {list(tensors)}"
+
+
+def tensor_types(path):
+    """Of a GGUF file's weights, by name."""
+    tensors = gguf.GGUFReader(path).tensors
+    return {each.name: each.tensor_type.name for each in tensors if each.name.endswith(".weight")}
 
 
 def cache_key(*parts):

@@ -11,6 +11,8 @@ import gguf
 import numpy as np
 
 RECORDED = Path(__file__).parent / "recorded"
+TYPES = ["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q5_0", "Q4_K", "Q6_K", "Q4_1", "Q5_1", "Q2_K"]
+TYPES += ["Q3_K", "Q5_K", "IQ4_NL", "IQ4_XS", "MXFP4", "NVFP4"]
 PROMPT = (
     "<|im_start|>user\nWhy is the sky blue?<|im_end|>\n<|im_start|>assistant\n"
     "Sunlight holds every colour, and the molecules of the air scatter short waves far more than "
@@ -38,18 +40,30 @@ def write_blocks(path):
     writer.add_array("numbers", [1, -2, 3])
 
     source = random.Random(1)
-    for name in ("F32", "F16", "BF16", "Q8_0", "Q4_0", "Q5_0", "Q4_K", "Q6_K"):
+    for name in TYPES:
         kind = gguf.GGMLQuantizationType[name]
         weights, size = gguf.GGML_QUANT_SIZES[kind]
         row_bytes = size * max(64 // weights, 1)
         while True:
             rows = np.frombuffer(source.randbytes(2 * row_bytes), np.uint8).reshape(2, -1)
-            with np.errstate(invalid="ignore"):
+            with np.errstate(invalid="ignore", over="ignore"):
                 decoded = gguf.dequantize(rows, kind)
-            if np.isfinite(decoded).all():
+            if np.isfinite(decoded).all() and (name != "MXFP4" or rows[:, ::size].max() < 228):
                 break
         writer.add_tensor(name, rows, raw_dtype=kind)
         writer.add_tensor(f"{name}.decoded", decoded)
+
+    # Every scale that is one byte, but for those of MXFP4 from 2^100 up, which idem reads as NaN.
+    mxfp4 = [[scale, *source.randbytes(16)] for scale in range(228)]
+    nvfp4 = [[*range(scale, scale + 4), *source.randbytes(32)] for scale in range(0, 256, 4)]
+    for name, blocks in [("MXFP4", mxfp4), ("NVFP4", nvfp4)]:
+        kind, rows = gguf.GGMLQuantizationType[name], np.array(blocks, np.uint8)
+        writer.add_tensor(f"{name}.scales", rows, raw_dtype=kind)
+        writer.add_tensor(f"{name}.scales.decoded", gguf.dequantize(rows, kind))
+
+    writer.add_tensor("scaled.weight", rows[14:15], raw_dtype=kind)
+    writer.add_tensor("scaled.scale", np.array([0x3A7999E4], np.uint32).view(np.float32))
+    writer.add_tensor("scaled.input_scale", np.array([0.5], np.float32))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -8,6 +8,7 @@ import pytest
 
 from bench import peer
 from tests.accuracy.engines import TOLERANCE, idem_logits, peer_logits
+from tests.accuracy.record import TYPES
 
 pytestmark = pytest.mark.full
 
@@ -90,7 +91,7 @@ def test_converted_and_split_by_llama_cpp(error_of, folder, tmp_path):
     assert error < TOLERANCE
 
 
-@pytest.mark.parametrize("kind", ["f16", "q8_0", "q5_0", "q4_0", "q4_k_m"])
+@pytest.mark.parametrize("kind", [*map(str.lower, TYPES), "q4_k_m"])
 def test_llama_cpp_reads_a_synthetic_model_as_we_do(build_dir, oracle, tmp_path, kind):
     model = tmp_path / "m.gguf"
     peer.run(build_dir / "idem-synth", f"tiny:{kind}", model)

@@ -5,16 +5,9 @@ import pytest
 
 from bench import peer
 from bench.models import smollm2_gguf
-from tests.accuracy.engines import TOLERANCE, idem_logits, peer_identity, peer_logits
+from tests.accuracy.engines import KL_RATIO, TOLERANCE, idem_logits, peer_identity, peer_logits
 
 pytestmark = pytest.mark.full
-
-KL_RATIO = 1.15
-
-
-@pytest.fixture(scope="module")
-def text(oracle, smollm2):
-    return oracle.sample_text(smollm2, count=4, length=1024)
 
 
 @pytest.mark.parametrize("source", ["safetensors", "gguf"])
@@ -35,9 +28,25 @@ def test_the_16_bit_cache_costs_little(build_dir, oracle, smollm2, text):
     assert kl < 3e-5
 
 
-@pytest.mark.parametrize("kind", ["q8_0", "q5_0", "q4_0", "q4_k_m"])
+# Only ffn_down is wide enough for blocks of 256, so the usual files leave these types out.
+OTHER_TYPES = [r"attn_q\.=mxfp4", r"attn_k\.=q4_1", r"ffn_up\.=nvfp4"]
+OTHER_TYPES += [r"blk\.1[0-9]\.ffn_down=q2_k", r"ffn_down=q3_k"]
+FILES = {
+    "q8_0": (["q8_0"], {"Q8_0"}),
+    "q5_0": (["q5_0"], {"Q5_0"}),
+    "q4_0": (["q4_0"], {"Q4_0"}),
+    "q4_k_m": (["q4_k_m"], {"Q4_K", "Q6_K"}),
+    "q5_k_m": (["q5_k_m"], {"Q5_1", "Q5_K"}),
+    "iq4_xs": (["iq4_xs"], {"IQ4_NL", "IQ4_XS"}),
+    "others": (["q8_0", OTHER_TYPES], {"MXFP4", "Q4_1", "NVFP4", "Q2_K", "Q3_K"}),
+}
+
+
+@pytest.mark.parametrize("kind", FILES)
 def test_quantised_kl_is_within_llama_cpps(build_dir, oracle, smollm2, text, kind):
-    model = smollm2_gguf(kind)
+    recipe, covered = FILES[kind]
+    model = smollm2_gguf(*recipe)
+    assert covered <= set(oracle.tensor_types(model).values())
     truth = oracle.logits(smollm2, text, weights=model)
 
     def measure_peer(out):

@@ -27,7 +27,9 @@ class CudaBackend : public Backend {
     return cuda::page_bytes(shape, type);
   }
 
-  std::unique_ptr<Weights> load_table(const Tensor& tensor) override { return load(tensor); }
+  std::unique_ptr<Weights> load_table(const Tensor& tensor) override {
+    return load(tensor.in_memory());
+  }
   std::unique_ptr<Weights> load_matrix(const Tensor& tensor) override {
     std::unique_ptr<DeviceWeights> weights = load(tensor);
     Buffer tiles = allocate(packed_bytes(*weights));

@@ -1,0 +1,100 @@
+#include "formats/writers.h"
+
+#include <nlohmann/json.hpp>
+
+#include "formats/gguf.h"
+#include "formats/safetensors.h"
+
+namespace idem {
+namespace {
+
+void append_setting(std::string& out, const std::string& key, const Settings::Value& value) {
+  append_encoded(out, key);
+  if (value.is_list) append_encoded(out, kGgufList);
+  append_encoded(out, static_cast<std::uint32_t>(value.type));
+  if (value.is_list) append_encoded(out, value.count);
+  out += value.bytes;
+}
+
+void append_entry(std::string& out, const std::string& name, const Tensor& tensor,
+                  std::uint64_t offset) {
+  append_encoded(out, name);
+  append_encoded(out, tensor.rows > 1 ? 2U : 1U);
+  append_encoded(out, std::int64_t{tensor.columns});
+  if (tensor.rows > 1) append_encoded(out, std::int64_t{tensor.rows});
+  append_encoded(out, kGgufTypes.at(static_cast<std::size_t>(tensor.type)));
+  append_encoded(out, offset);
+}
+
+// With each global scale as a tensor of its own.
+template <class Naming>
+Checkpoint::Tensors with_scales(const Checkpoint::Tensors& tensors, const Naming& scale_name) {
+  Checkpoint::Tensors all = tensors;
+  for (const auto& [name, tensor] : tensors) {
+    if (tensor.global_scale == 1) continue;
+    const auto bytes = std::as_bytes(std::span(&tensor.global_scale, 1));
+    all[scale_name(name)] = Tensor::holding(DataType::kF32, 1, 1, {bytes.begin(), bytes.end()});
+  }
+  return all;
+}
+
+void stream_data(const Tensor& tensor, ThreadPool& pool, const FileSink& sink) {
+  tensor.for_each_slice(pool, [&](const Tensor& slice) {
+    sink({reinterpret_cast<const char*>(slice.data), slice.size()});
+  });
+}
+
+}  // namespace
+
+void stream_gguf(const Settings& settings, const Checkpoint::Tensors& tensors, ThreadPool& pool,
+                 const FileSink& sink) {
+  const Checkpoint::Tensors all = with_scales(tensors, gguf_scale_name);
+  const std::size_t alignment = settings.get("general.alignment", kGgufAlignment);
+  std::string header = "GGUF";
+  append_encoded(header, std::uint32_t{3});
+  append_encoded(header, std::uint64_t{all.size()});
+  append_encoded(header, std::uint64_t{settings.values().size()});
+  for (const auto& [key, value] : settings.values()) append_setting(header, key, value);
+  std::uint64_t offset = 0;
+  for (const auto& [name, tensor] : all) {
+    append_entry(header, name, tensor, offset);
+    offset += round_up(tensor.size(), alignment);
+  }
+
+  const auto pad = [&](std::size_t size) {
+    sink(std::string(round_up(size, alignment) - size, 0));
+  };
+  sink(header);
+  pad(header.size());
+  for (const auto& [name, tensor] : all) {
+    stream_data(tensor, pool, sink);
+    pad(tensor.size());
+  }
+}
+
+void stream_safetensors(std::string_view mix, const Checkpoint::Tensors& tensors, ThreadPool& pool,
+                        const FileSink& sink) {
+  const Checkpoint::Tensors all =
+      with_scales(tensors, [](const std::string& name) { return name + kGlobalScaleSuffix; });
+  nlohmann::json entries;
+  entries["__metadata__"][kBlockMixKey] = mix;
+  std::uint64_t offset = 0;
+  for (const auto& [name, tensor] : all) {
+    const bool is_float = family_of(tensor.type) == Family::kFloat;
+    if (!is_float) entries["__metadata__"][name + kBlockTypeSuffix] = name_of(tensor.type);
+    entries[name] = {
+        {"dtype", is_float ? name_of(tensor.type) : "U8"},
+        {"shape", {tensor.rows, is_float ? tensor.columns : tensor.size() / tensor.rows}},
+        {"data_offsets", {offset, offset + tensor.size()}}};
+    offset += tensor.size();
+  }
+
+  std::string text = entries.dump();
+  text.resize(round_up<std::size_t>(text.size(), 8), ' ');
+  std::string header;
+  append_encoded(header, text);
+  sink(header);
+  for (const auto& [name, tensor] : all) stream_data(tensor, pool, sink);
+}
+
+}  // namespace idem
