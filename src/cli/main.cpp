@@ -5,6 +5,7 @@
 #include "backend/arithmetic/version.h"
 #include "cli/client.h"
 #include "cli/verbs.h"
+#include "formats/quantise.h"
 #include "server/build_info.h"
 
 namespace idem {
@@ -16,6 +17,7 @@ struct Arguments {
   DeviceFlags device;
   std::string model;
   std::string modelfile = "Modelfile";
+  std::string mix;
 };
 
 void add_device_flags(CLI::App& verb, DeviceFlags& flags) {
@@ -68,9 +70,10 @@ void add_verbs(CLI::App& app, Arguments& given) {
   CLI::App& create = *app.add_subcommand("create", "Make a model from a Modelfile");
   create.add_option("model", given.model, "The new model's name")->required();
   create.add_option("-f,--file", given.modelfile, "The Modelfile")->capture_default_str();
+  create.add_option("-q,--quantize", given.mix, fmt::format("Quantise to {}", kMixChoices));
   create.callback([&] {
     Client client = Client::connect();
-    create_verb(client, given.model, given.modelfile);
+    create_verb(client, given.model, given.modelfile, given.mix);
   });
 
   CLI::App& list = *app.add_subcommand("list", "List the models")->alias("ls");

@@ -9,6 +9,7 @@
 #include "cli/client.h"
 #include "cli/progress_display.h"
 #include "cli/verbs.h"
+#include "formats/quantise.h"
 #include "store/model_name.h"
 #include "store/text.h"
 
@@ -56,8 +57,11 @@ void pull_verb(Client& client, const std::string& model) {
   post_with_progress(client, "/api/pull", {{"model", model}});
 }
 
-void create_verb(Client& client, const std::string& model, const std::string& modelfile) {
-  ModelName::parse(model);  // Before minutes of hashing.
+void create_verb(Client& client, const std::string& model, const std::string& modelfile,
+                 const std::string& mix) {
+  // Checked before minutes of hashing.
+  ModelName::parse(model);
+  if (!mix.empty()) parse_mix(mix);
   fmt::print(stderr, "gathering model components\n");
   const CreatePlan plan = plan_create(modelfile, option_from_text);
   for (const std::string& warning : plan.warnings) fmt::print(stderr, "warning: {}\n", warning);
@@ -70,6 +74,7 @@ void create_verb(Client& client, const std::string& model, const std::string& mo
   }
   Json request = Json::parse(plan.request);
   request["model"] = model;
+  if (!mix.empty()) request["quantize"] = mix;
   post_with_progress(client, "/api/create", request);
 }
 

@@ -37,7 +37,8 @@ struct RunArguments {
 void serve_verb(const DeviceFlags& flags);
 void run_verb(const RunArguments& arguments);
 void pull_verb(Client& client, const std::string& model);
-void create_verb(Client& client, const std::string& model, const std::string& modelfile);
+void create_verb(Client& client, const std::string& model, const std::string& modelfile,
+                 const std::string& mix);
 void list_verb(Client& client, const std::string& prefix);
 
 }  // namespace idem

@@ -67,6 +67,23 @@ void remove_abandoned_partials(const Store& store) {
   }
 }
 
+Digest add_new_blob(const Store& store, const ByteSource& source) {
+  File file = File::temporary(partial_folder(store));
+  try {
+    Sha256 hash;
+    source([&](std::string_view bytes) {
+      file.append(bytes);
+      hash.update(bytes);
+    });
+    Digest digest = Digest::from_hex(hash.hex());
+    file.rename_durably(blob_path(store, digest));
+    return digest;
+  } catch (...) {
+    file.remove();
+    throw;
+  }
+}
+
 BlobWriter::BlobWriter(const Store& store, const Digest& digest)
     : digest_(digest),
       destination_(blob_path(store, digest)),

@@ -30,6 +30,9 @@ std::string partial_path(const Store& store, const Digest& digest);
 // Removes unfinished blobs that nobody has touched for a week.
 void remove_abandoned_partials(const Store& store);
 
+// Stores bytes whose digest is not known beforehand.
+Digest add_new_blob(const Store& store, const ByteSource& source);
+
 class BlobWriter {
  public:
   // Bytes that are not committed are thrown away.

@@ -38,10 +38,16 @@ std::string text_field(const Json& object, const char* key) {
 
 void refuse_unsupported(const Json& request) {
   for (const char* key : {"adapters", "draft_files", "draft_quantize", "info", "parser",
-                          "quantization", "quantize", "remote_host", "renderer", "template"}) {
+                          "remote_host", "renderer", "template"}) {
     if (field(request, key))
       invalid("idem does not support \"{}\" in create yet; leave it out", key);
   }
+}
+
+std::optional<Mix> requested_mix(const Json& request) {
+  std::string name = text_field(request, "quantize");
+  if (name.empty()) name = text_field(request, "quantization");  // The old spelling.
+  return name.empty() ? std::nullopt : std::optional(parse_mix(name));
 }
 
 std::string messages_text(const Json& messages) {
@@ -131,6 +137,7 @@ void create_model(const Store& store, const ModelName& name, const Json& request
   const std::string history = messages ? messages_text(*messages) : "";
   const std::string system = text_field(request, "system");
   const std::vector<std::string> license_texts = licenses(request);
+  const std::optional<Mix> mix = requested_mix(request);
   const ConfigExtras config{.required_version = text_field(request, "requires")};
 
   ModelDraft draft = files ? draft_of_files(store, *files, config)
@@ -140,14 +147,13 @@ void create_model(const Store& store, const ModelName& name, const Json& request
   if (parameters)
     draft.replace(media_type::kParameters, merged_parameters(store, draft, *parameters));
   if (messages) draft.replace(media_type::kMessages, history);
+  if (mix) draft.quantise(*mix, progress);
 
   for (const BlobLayer& layer : draft.layers()) {
     const char* action = store.has_blob(layer.digest) ? "using existing" : "creating new";
     progress({fmt::format("{} layer {}", action, layer.digest.text())});
   }
-  const std::string no_prune = lower_case(environment_value("OLLAMA_NOPRUNE"));
-  const bool prunes = no_prune.empty() || no_prune == "0" || no_prune == "f" || no_prune == "false";
-  draft.publish(name, prunes ? Orphans::kRemove : Orphans::kKeep, progress);
+  draft.publish(name, orphans_by_environment(), progress);
 }
 
 }  // namespace idem

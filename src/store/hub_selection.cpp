@@ -6,6 +6,7 @@
 #include <array>
 #include <set>
 
+#include "formats/quantise.h"
 #include "formats/safetensors.h"
 #include "store/layers.h"
 #include "store/read_json.h"
@@ -15,6 +16,11 @@ namespace idem {
 namespace {
 
 constexpr const char* kWholeModel = "model.safetensors";
+
+// Outward from Q4_K_M: as small, then larger, and only then those that lose much.
+constexpr std::array kNextBest{"Q4_K_S", "Q4_0", "IQ4_XS", "IQ4_NL", "Q4_1",   "NVFP4", "Q5_K_M",
+                               "Q5_K_S", "Q5_0", "Q5_1",   "Q6_K",   "Q8_0",   "MXFP4", "MXFP4_MOE",
+                               "F16",    "BF16", "Q3_K_L", "Q3_K_M", "Q3_K_S", "Q2_K"};
 
 // The paths of each model's parts, by its path without part number and extension.
 using GgufModels = std::map<std::string, std::vector<std::string>>;
@@ -99,15 +105,16 @@ std::vector<std::string> select_gguf(const HubFiles& files, std::string_view tag
   if (is_default) {
     if (has_safetensors) return {};
     if (models.size() == 1) return models.begin()->second;
-    for (const char* next : {"Q4_K_S", "Q4_0", "Q5_K_M", "Q6_K", "Q8_0", "F16", "BF16"}) {
+    for (const char* next : kNextBest) {
       if (auto parts = tagged(models, next); !parts.empty()) return parts;
     }
   }
+  if (has_safetensors && find_mix(tag)) return {};
   if (models.empty()) {
     invalid(
-        "the tag {} asks for a quantisation, but the repository has only safetensors, which idem "
-        "cannot quantise yet; leave the tag out, or pull a GGUF repository",
-        shown(tag));
+        "the repository has only safetensors, and idem cannot quantise them to {}; expected "
+        "the tag {}, or none",
+        shown(tag), kMixChoices);
   }
   fail(Error::Kind::kNotFound,
        "no file fits the tag {}; use the quantisation or the name of one of: {}", shown(tag),

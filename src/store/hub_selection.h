@@ -10,7 +10,8 @@
 namespace idem {
 
 // The parts of the GGUF model whose quantisation or file name is `tag`, in any case. Empty if the
-// safetensors are meant instead. Throws if the tag fits no model, or several.
+// safetensors are meant instead, as they are or quantised. Throws if the tag fits no model, or
+// several.
 std::vector<std::string> select_gguf(const HubFiles& files, std::string_view tag);
 
 // The documents, then the weights. `read_index` is called only if the model is sharded.

@@ -4,9 +4,11 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/hardware.h"
 #include "base/mapped_file.h"
 #include "base/utf8.h"
 #include "formats/safetensors.h"
+#include "models/model.h"
 #include "store/blobs.h"
 #include "store/text.h"
 
@@ -150,6 +152,37 @@ void ModelDraft::add(std::string_view type, std::string text) {
 void ModelDraft::replace(std::string_view type, std::string text) {
   std::erase_if(layers_, [&](const BlobLayer& layer) { return layer.media_type == type; });
   add(type, std::move(text));
+}
+
+std::set<Digest> ModelDraft::quantise(Mix mix, const ProgressSink& progress) {
+  const Checkpoint source = Checkpoint::open(files_of_layers(store_, layers_));
+  // The mixes, and the shapes that are written, are right only for tensors that idem knows.
+  inspect_model(source);
+  const std::string status =
+      fmt::format("quantizing {} model to {}", details_.quantization_level, name_of(mix));
+  // Ollama's client draws a bar only for an event with a digest, and this one is not yet known.
+  const std::string no_digest = "sha256:" + std::string(64, '0');
+  const auto report = [&](std::uint64_t done, std::uint64_t total) {
+    progress(total == 0 ? Progress{"measuring weights"} : Progress{status, no_digest, total, done});
+  };
+  const Digest digest = add_new_blob(store_, [&](const ByteSink& sink) {
+    idem::quantise(source, mix, default_threads(), sink, report);
+  });
+
+  std::set<Digest> replaced;
+  std::erase_if(layers_, [&](const BlobLayer& layer) {
+    const bool goes = layer.media_type == media_type::kModel ||
+                      layer.media_type == media_type::kTensor || layer.name == kSafetensorsIndex;
+    if (goes) replaced.insert(layer.digest);
+    return goes;
+  });
+  const bool is_gguf = source.format() == Checkpoint::Format::kGguf;
+  layers_.insert(layers_.begin(),
+                 {std::string(is_gguf ? media_type::kModel : media_type::kTensor), digest,
+                  file_status(blob_path(store_, digest)).value_or(FileStatus{}).size,
+                  is_gguf ? "" : "model.safetensors"});
+  details_.quantization_level = name_of(mix);
+  return replaced;
 }
 
 void ModelDraft::publish(const ModelName& name, Orphans orphans,

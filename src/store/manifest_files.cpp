@@ -97,6 +97,14 @@ std::set<Digest> blobs_used_by(const Store& store, const ModelName& name) {
   return digests;
 }
 
+// Ollama looks for manifests four levels down only, so it never sees idem's files at the root.
+File lock_manifests(const Store& store) {
+  make_folders(root_of(store));
+  File lock = File::for_writing(root_of(store) + "/.idem-lock");
+  lock.lock();
+  return lock;
+}
+
 void remove_unused(const Store& store, std::set<Digest> digests) {
   if (digests.empty()) return;
   std::vector<std::string> problems;
@@ -120,12 +128,15 @@ std::vector<ManifestFile> read_manifests(const Store& store, std::vector<std::st
   return found;
 }
 
+Orphans orphans_by_environment() {
+  const std::string no_prune = lower_case(environment_value("OLLAMA_NOPRUNE"));
+  const bool prunes = no_prune.empty() || no_prune == "0" || no_prune == "f" || no_prune == "false";
+  return prunes ? Orphans::kRemove : Orphans::kKeep;
+}
+
 void write_manifest(const Store& store, const ModelName& name, const Manifest& manifest,
                     Orphans orphans) {
-  // Ollama looks for manifests four levels down only, so it never sees these two files.
-  make_folders(root_of(store));
-  File lock = File::for_writing(root_of(store) + "/.idem-lock");
-  lock.lock();
+  const File lock = lock_manifests(store);
   File next = File::for_writing(root_of(store) + "/.idem-next");
 
   for (const BlobLayer& layer : manifest.blobs()) {
@@ -141,6 +152,11 @@ void write_manifest(const Store& store, const ModelName& name, const Manifest& m
   make_folders(folder_of(store, spelled));
   next.rename_durably(path_of(store, spelled));
   if (orphans == Orphans::kRemove) remove_unused(store, std::move(replaced));
+}
+
+void remove_unused_blobs(const Store& store, std::set<Digest> digests) {
+  const File lock = lock_manifests(store);
+  remove_unused(store, std::move(digests));
 }
 
 }  // namespace idem

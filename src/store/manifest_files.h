@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,9 +28,15 @@ std::vector<ManifestFile> read_manifests(const Store& store, std::vector<std::st
 
 enum class Orphans : std::uint8_t { kKeep, kRemove };
 
+// kRemove, unless OLLAMA_NOPRUNE is set.
+Orphans orphans_by_environment();
+
 // Atomic: a reader, or a crash, sees the old manifest or the new one, and each has all its blobs.
 // Orphans are the blobs of the old one that no manifest refers to afterwards.
 void write_manifest(const Store& store, const ModelName& name, const Manifest& manifest,
                     Orphans orphans);
+
+// Removes those of the blobs that no manifest refers to.
+void remove_unused_blobs(const Store& store, std::set<Digest> digests);
 
 }  // namespace idem

@@ -44,12 +44,13 @@ class Reporter {
   std::chrono::steady_clock::time_point sent_;
 };
 
-void check_config(std::string_view text) {
+void check_config(std::string_view text, std::optional<Mix> mix) {
   const Settings config = Settings::from_json(text, "config.json");
   check_architecture(config.get<std::string_view>("model_type"));
-  if (config.has("quantization_config")) {
-    invalid(
-        "config.json has a quantization_config; expected F32, F16 or BF16 safetensors, or GGUF");
+  check_quantisation(config);
+  if (mix && declares_quantisation(config)) {
+    invalid("the tag asks for {}, but the repository is quantised already; leave the tag out",
+            name_of(*mix));
   }
 }
 
@@ -78,7 +79,8 @@ class Pull {
     is_gguf_ = !paths.empty();
     // A config.json beside GGUF files describes their source, whose architecture may be another.
     if (!is_gguf_) {
-      check_config(repository_.read(files.at("config.json")));
+      mix_ = find_mix(tag);
+      check_config(repository_.read(files.at("config.json")), mix_);
       paths = select_safetensors(
           files, [&] { return repository_.read(files.at(std::string(kSafetensorsIndex))); });
     }
@@ -96,6 +98,9 @@ class Pull {
     if (is_gguf_) add_ollama_defaults(draft);
     return draft;
   }
+
+  // What fetch() found that the weights must be quantised to.
+  std::optional<Mix> mix() const { return mix_; }
 
  private:
   void check_space(const std::vector<std::string>& paths) const {
@@ -200,6 +205,7 @@ class Pull {
   std::function<void()> tick_;
   HubRepository repository_;
   bool is_gguf_ = false;
+  std::optional<Mix> mix_;
 };
 
 }  // namespace
@@ -231,8 +237,12 @@ void pull_model(const Store& store, const ModelName& name, const HubSettings& hu
   }
   Reporter reporter(progress);
   reporter.begin({"pulling manifest"});
+  Pull pull(store, name, hub, reporter);
+  ModelDraft draft = pull.fetch(name.tag);
+  const auto unquantised = pull.mix() ? draft.quantise(*pull.mix(), progress) : std::set<Digest>();
   // Old answers can be repeated only with the old weights, which the Hub may no longer have.
-  Pull(store, name, hub, reporter).fetch(name.tag).publish(name, Orphans::kKeep, progress);
+  draft.publish(name, Orphans::kKeep, progress);
+  if (orphans_by_environment() == Orphans::kRemove) remove_unused_blobs(store, unquantised);
 }
 
 }  // namespace idem

@@ -25,7 +25,8 @@ struct HubSettings {
 // Whether the host is hf.co or huggingface.co.
 bool is_hub_name(const ModelName& name);
 
-// Downloads `hf.co/user/repo[:tag]`. The last event is "success". Throws kNotFound for a missing
+// Downloads `hf.co/user/repo[:tag]`, and quantises safetensors if the tag names a mix that no GGUF
+// file has. The last event is "success". Throws kNotFound for a missing
 // repository or tag, kInvalid for a name or repository that idem cannot use, and kFailed when the
 // network or the disk fails.
 void pull_model(const Store& store, const ModelName& name, const HubSettings& hub,

@@ -217,6 +217,9 @@ TEST_F(PullTest, AConfigThatCannotRunIsRefusedBeforeTheWeights) {
   EXPECT_THAT(pull_error(Error::Kind::kInvalid), AllOf(HasSubstr("zorblax"), HasSubstr("llama")));
   files["config.json"] = R"({"model_type":"llama","quantization_config":{"bits":4}})";
   EXPECT_THAT(pull_error(Error::Kind::kInvalid), HasSubstr("quantization_config"));
+  files["config.json"] = R"({"model_type":"llama","quantization":{"bits":4}})";
+  EXPECT_THAT(pull_error(Error::Kind::kInvalid, "hf.co/user/repo:q8_0"),
+              HasSubstr("quantised already"));
   EXPECT_THAT(hub.seen("Range", ".safetensors"), IsEmpty());
 }
 
@@ -224,9 +227,9 @@ TEST_F(PullTest, AGgufThatCannotRunIsRefusedAtItsHeader) {
   const std::string usable = tiny_gguf("tensor", 500'000);
   std::string alien = usable;
   alien.replace(alien.find("llama"), 5, "alien");
-  std::string q5_k = usable;
-  q5_k[q5_k.find("tensor") + 18] = 13;  // After the name, the rank and the one length.
-  for (const auto& [content, cause] : {std::pair(alien, "alien"), std::pair(q5_k, "Q5_K")}) {
+  std::string iq3_s = usable;
+  iq3_s[iq3_s.find("tensor") + 18] = 21;  // After the name, the rank and the one length.
+  for (const auto& [content, cause] : {std::pair(alien, "alien"), std::pair(iq3_s, "IQ3_S")}) {
     files = {{"m.gguf", content}};
     EXPECT_THAT(pull_error(Error::Kind::kInvalid), HasSubstr(cause));
     EXPECT_FALSE(store.has_blob(Digest::of(content)));
@@ -254,6 +257,11 @@ TEST_F(PullTest, TagsSelectByQuantisationOrFileName) {
               HasSubstr("m.Q4_K_M"));
   listing.erase("m.Q4_K_M.gguf");
   EXPECT_THAT(select_gguf(listing, "latest"), ElementsAre("m-Q4_0.gguf"));
+  listing = {{"m-Q2_K.gguf", {}}, {"m-IQ2_S.gguf", {}}, {"m-IQ4_XS.gguf", {}}, {"m-f16.gguf", {}}};
+  EXPECT_THAT(select_gguf(listing, "latest"), ElementsAre("m-IQ4_XS.gguf"));
+  listing.insert({{"config.json", {}}, {"model.safetensors", {}}, {"m-Q8_0.gguf", {}}});
+  EXPECT_THAT(select_gguf(listing, "q8_0"), ElementsAre("m-Q8_0.gguf"));
+  EXPECT_THAT(select_gguf(listing, "q4_K_S"), IsEmpty());
 }
 
 TEST_F(PullTest, ResumesAfterEachCutForAsLongAsBytesArrive) {
@@ -379,7 +387,7 @@ TEST_F(PullTest, RefusalsSayWhatToDo) {
   EXPECT_THAT(pull_error(Error::Kind::kNotFound, "hf.co/user/other"),
               StartsWith("user/other was not found"));
   EXPECT_THAT(pull_error(Error::Kind::kInvalid, "llama3.2"), HasSubstr("hf.co/USER/REPOSITORY"));
-  EXPECT_THAT(pull_error(Error::Kind::kInvalid, "hf.co/user/repo:Q4_K_M"),
+  EXPECT_THAT(pull_error(Error::Kind::kInvalid, "hf.co/user/repo:Q3_K_M"),
               HasSubstr("cannot quantise"));
   std::string code = "RepoNotFound";
   fault = [&](const Request&, Response& response) {

@@ -178,7 +178,8 @@ TEST_F(StoreTest, CreateRefusesByNameAndWritesNothing) {
   };
   const std::vector<std::pair<Json, std::string>> cases = {
       {{{"template", "{{ .Prompt }}"}}, "\"template\""},
-      {{{"quantize", "q4_K_M"}}, "\"quantize\""},
+      {{{"quantize", "q3_K_M"}}, "cannot quantise to \"q3_K_M\""},
+      {{{"quantization", "q4_K_M"}}, "no tensor \"token_embd.weight\""},
       {{{"adapters", {{"a", "b"}}}}, "\"adapters\""},
       {{{"draft_files", {{"a", "b"}}}}, "\"draft_files\""},
       {{{"from", "other"}}, "both"},

@@ -47,10 +47,10 @@ class Idem:
         assert done.returncode == 0, done.stderr
         return done
 
-    def create(self, name, modelfile_text, **variables):
+    def create(self, name, modelfile_text, *flags, **variables):
         modelfile = self.store.parent / f"{name}.Modelfile"
         modelfile.write_text(modelfile_text)
-        return self.succeed("create", name, "-f", modelfile, **variables)
+        return self.succeed("create", name, "-f", modelfile, *flags, **variables)
 
     @contextmanager
     def serve(self, *flags, **variables):
