@@ -121,7 +121,8 @@ void encode(const float* weights, Block& block, int* codes) {
     const int scale = first_of_three(lines[g].scale, d, 0, 63);
     const int min = first_of_three(-lines[g].offset, dmin, 0, 63);
     const auto line = [&](int pair) {
-      return Line{d * (scale + pair / 3), -dmin * (min + pair % 3)};
+      const int multiple = scale + pair / 3;
+      return Line{d * multiple, -dmin * (min + pair % 3)};
     };
     const int pair = best_between(0, 8, [&](int each) { return group.error(line(each)); });
     set_six_bit_value(block.scales, 0, g, scale + pair / 3);

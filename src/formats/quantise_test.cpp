@@ -108,8 +108,10 @@ const Checkpoint& small_model() {
 
 // A change here changes the digest of every model that people have quantised.
 TEST(Quantise, TheBytesAreTheSameOnAnyMachineAndThreads) {
-  const std::map<Mix, std::string> digests{
-      {Mix::kQ8_0, "728cbb863cb61c1f"}, {Mix::kQ4_K_M, "3599540ca4856254"}, {Mix::kQ4_K_S, "828e6bcf21951ae0"}, {Mix::kNVFP4, "a2c0a0230ecceb49"}};
+  const std::map<Mix, std::string> digests{{Mix::kQ8_0, "728cbb863cb61c1f"},
+                                           {Mix::kQ4_K_M, "3599540ca4856254"},
+                                           {Mix::kQ4_K_S, "828e6bcf21951ae0"},
+                                           {Mix::kNVFP4, "a2c0a0230ecceb49"}};
   for (const auto& [mix, digest] : digests) {
     for (const int threads : {1, 3}) {
       EXPECT_EQ(sha256_hex(quantised_file(small_model(), mix, threads)).substr(0, 16), digest);

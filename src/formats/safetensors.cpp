@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "formats/packed.h"
+#include "formats/quantise.h"
 #include "formats/source_file.h"
 
 namespace idem {
@@ -114,8 +115,8 @@ std::pair<std::uint64_t, Array> read_entry(const Settings& header, const std::st
   return {offsets[0], std::move(array)};
 }
 
-// Returns the name of the mix, if idem quantised the shard.
-std::string read_shard(const NamedFile& shard, Arrays& arrays) {
+// Returns the mix, if idem quantised the shard.
+std::optional<Mix> read_shard(const NamedFile& shard, Arrays& arrays) {
   const auto file = std::make_shared<const SourceFile>(shard);
   const std::string_view text = header_of(*file);
   const Settings header = Settings::from_json(text, "the header of " + shard.name);
@@ -136,11 +137,12 @@ std::string read_shard(const NamedFile& shard, Arrays& arrays) {
   if (end != file->text().size()) {
     invalid("{} has {} bytes; expected {} from its header", shard.name, file->text().size(), end);
   }
-  return metadata(header, kBlockMixKey);
+  return find_mix(metadata(header, kBlockMixKey));
 }
 
 Tensor blocks_in(const Array& array, Arrays& others) {
-  const auto* const type = std::ranges::find(kDataTypes, array.block_type, name_of);
+  const auto* const type = std::ranges::find_if(
+      kDataTypes, [&](DataType each) { return name_of(each) == array.block_type; });
   if (type == kDataTypes.end() || array.dtype != "U8") {
     refuse_dtype(array.block_type, array.name, array.file->name());
   }
@@ -198,7 +200,9 @@ std::vector<NamedFile> safetensors_shards(std::span<const NamedFile> files) {
 SafetensorsWeights read_safetensors(std::span<const NamedFile> shards, const Settings& config) {
   SafetensorsWeights weights;
   Arrays arrays;
-  for (const NamedFile& shard : shards) weights.quantization = read_shard(shard, arrays);
+  for (const NamedFile& shard : shards) {
+    if (const auto mix = read_shard(shard, arrays)) weights.quantization = name_of(*mix);
+  }
   std::erase_if(arrays, [](const auto& entry) { return is_activation_scale(entry.first); });
   const auto add = [&](const std::string& name, const Tensor& tensor) {
     if (!weights.tensors.emplace(gguf_name(name), tensor).second) refuse_second(name, "the model");
