@@ -13,4 +13,5 @@ set_source_files_properties(downloader.cpp PROPERTIES
 if(IDEM_TESTS)
   pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 endif()
-idem_test(store SOURCES pull_test.cpp store_test.cpp LINKS idem_store PkgConfig::httplib)
+idem_test(store SOURCES pull_test.cpp store_test.cpp
+          LINKS idem_store idem_synthetic PkgConfig::httplib)

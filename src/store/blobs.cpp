@@ -67,6 +67,24 @@ void remove_abandoned_partials(const Store& store) {
   }
 }
 
+std::optional<File> hold_blob(const Store& store, const Digest& digest) {
+  if (!store.has_blob(digest)) return std::nullopt;
+  File file = File::for_reading(blob_path(store, digest), "blob " + digest.text());
+  file.lock_shared();
+  return file;
+}
+
+void remove_blob(const Store& store, const Digest& digest) {
+  const std::string path = blob_path(store, digest);
+  try {
+    File file = File::for_reading(path, "blob " + digest.text());
+    if (file.try_lock()) file.remove();
+  } catch (const Error&) {
+    // NFS gives no exclusive lock to a reader. A pull that then misses the blob says so.
+    ::unlink(path.c_str());
+  }
+}
+
 Digest add_new_blob(const Store& store, const ByteSource& source) {
   File file = File::temporary(partial_folder(store));
   try {

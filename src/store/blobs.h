@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -29,6 +30,12 @@ std::string partial_path(const Store& store, const Digest& digest);
 
 // Removes unfinished blobs that nobody has touched for a week.
 void remove_abandoned_partials(const Store& store);
+
+// While the file is open, remove_blob() leaves the blob alone. Empty if there is no such blob.
+std::optional<File> hold_blob(const Store& store, const Digest& digest);
+
+// Does nothing if the blob is held, by any process.
+void remove_blob(const Store& store, const Digest& digest);
 
 // Stores bytes whose digest is not known beforehand.
 Digest add_new_blob(const Store& store, const ByteSource& source);

@@ -152,7 +152,15 @@ bool File::try_lock() {
 }
 
 void File::lock() {
-  while (::flock(descriptor_, LOCK_EX) != 0) {
+  wait_for_lock(LOCK_EX);
+}
+
+void File::lock_shared() {
+  wait_for_lock(LOCK_SH);
+}
+
+void File::wait_for_lock(int kind) {
+  while (::flock(descriptor_, kind) != 0) {
     if (errno != EINTR) system_failure("lock", what_);
   }
 }

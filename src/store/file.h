@@ -52,6 +52,8 @@ class File {
   // An exclusive lock, against other threads too. It ends when this closes or the process dies.
   bool try_lock();
   void lock();
+  // Any number may hold this one at once, while nobody holds the other.
+  void lock_shared();
   // False once anyone has renamed or removed the file.
   bool is_at_its_path() const;
 
@@ -61,6 +63,7 @@ class File {
 
  private:
   File(int descriptor, std::string path, std::string what);
+  void wait_for_lock(int kind);
 
   int descriptor_;
   std::string path_;

@@ -1,7 +1,5 @@
 #include "store/manifest_files.h"
 
-#include <unistd.h>
-
 #include <array>
 #include <set>
 
@@ -113,7 +111,7 @@ void remove_unused(const Store& store, std::set<Digest> digests) {
   }
   // An unreadable manifest, such as one that Ollama is still writing, might need any of them.
   if (!problems.empty()) return;
-  for (const Digest& digest : digests) ::unlink(blob_path(store, digest).c_str());
+  for (const Digest& digest : digests) remove_blob(store, digest);
 }
 
 }  // namespace

@@ -36,7 +36,7 @@ Orphans orphans_by_environment();
 void write_manifest(const Store& store, const ModelName& name, const Manifest& manifest,
                     Orphans orphans);
 
-// Removes those of the blobs that no manifest refers to.
+// Removes those of the blobs that no manifest refers to and no pull holds.
 void remove_unused_blobs(const Store& store, std::set<Digest> digests);
 
 }  // namespace idem

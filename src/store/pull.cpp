@@ -89,6 +89,7 @@ class Pull {
     for (const std::string& path : paths) {
       const HubFile& file = files.at(path);
       const Digest digest = file.is_large ? fetch_large(file) : fetch_small(file);
+      hold(digest);
       reporter_.begin_blob(digest, file.size, file.size);
       blobs.emplace(path, digest);
     }
@@ -178,10 +179,22 @@ class Pull {
   }
 
   // Ollama names a blob before it checks it, so a name proves nothing.
-  bool is_intact(const Digest& digest) const {
-    return store_.has_blob(digest) &&
-           hash_file(File::for_reading(blob_path(store_, digest), "blob " + digest.text()),
-                     tick_) == digest;
+  bool is_intact(const Digest& digest) {
+    if (hold(digest) &&
+        hash_file(File::for_reading(blob_path(store_, digest), "blob " + digest.text()), tick_) ==
+            digest) {
+      return true;
+    }
+    held_.erase(digest);
+    return false;
+  }
+
+  // Another pull, which quantises the same weights, would otherwise remove them as it ends.
+  bool hold(const Digest& digest) {
+    if (held_.contains(digest)) return true;
+    std::optional<File> file = hold_blob(store_, digest);
+    if (file) held_.emplace(digest, std::move(*file));
+    return file && held_.at(digest).is_at_its_path();
   }
 
   // A GGUF repository may carry a system text and options for Ollama's users.
@@ -206,6 +219,7 @@ class Pull {
   HubRepository repository_;
   bool is_gguf_ = false;
   std::optional<Mix> mix_;
+  std::map<Digest, File> held_;
 };
 
 }  // namespace
@@ -237,11 +251,14 @@ void pull_model(const Store& store, const ModelName& name, const HubSettings& hu
   }
   Reporter reporter(progress);
   reporter.begin({"pulling manifest"});
-  Pull pull(store, name, hub, reporter);
-  ModelDraft draft = pull.fetch(name.tag);
-  const auto unquantised = pull.mix() ? draft.quantise(*pull.mix(), progress) : std::set<Digest>();
-  // Old answers can be repeated only with the old weights, which the Hub may no longer have.
-  draft.publish(name, Orphans::kKeep, progress);
+  std::set<Digest> unquantised;
+  {
+    Pull pull(store, name, hub, reporter);
+    ModelDraft draft = pull.fetch(name.tag);
+    if (const auto mix = pull.mix()) unquantised = draft.quantise(*mix, progress);
+    // Old answers can be repeated only with the old weights, which the Hub may no longer have.
+    draft.publish(name, Orphans::kKeep, progress);
+  }  // The pull holds its blobs until here.
   if (orphans_by_environment() == Orphans::kRemove) remove_unused_blobs(store, unquantised);
 }
 

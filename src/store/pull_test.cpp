@@ -7,7 +7,10 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "base/thread_pool.h"
 #include "formats/gguf.h"
+#include "formats/synthetic.h"
+#include "formats/writers.h"
 #include "store/blobs.h"
 #include "store/create.h"
 #include "store/hub_selection.h"
@@ -317,6 +320,27 @@ TEST_F(PullTest, ConcurrentPullsShareOneDownload) {
   other.join();
   expect_pulled();
   EXPECT_EQ(hub.seen("Range", faulty_path).size(), 1);
+}
+
+TEST_F(PullTest, TheLastPullToQuantiseTheWeightsRemovesThem) {
+  std::string floats;
+  ThreadPool pool(1);
+  const auto model = SyntheticModel::parse("1,32,32,1,1,32,512:f32");
+  stream_safetensors("", synthetic_checkpoint(model).tensors(), pool,
+                     [&](std::string_view bytes) { floats += bytes; });
+  files["model.safetensors"] = floats;
+  files["config.json"] = R"({"model_type":"llama","hidden_size":32,"intermediate_size":32,
+      "num_attention_heads":1,"num_hidden_layers":1,"max_position_embeddings":64})";
+
+  // One pull runs from start to end after the other has fetched the weights.
+  pull_model(store, ModelName::parse("hf.co/user/repo:q8_0"), settings, [&](const Progress& event) {
+    if (event.status != "verifying sha256 digest") return;
+    pull("hf.co/user/repo:q4_K_M");
+    EXPECT_TRUE(store.has_blob(Digest::of(floats)));
+  });
+  EXPECT_EQ(store.list().models.size(), 2);
+  EXPECT_EQ(hub.seen("Range", faulty_path).size(), 1);
+  EXPECT_FALSE(store.has_blob(Digest::of(floats)));
 }
 
 TEST_F(PullTest, WrongBytesNeverGetAName) {
