@@ -23,6 +23,7 @@ struct Naming {
   const char* offsets;
   const char* global;
   float (*multiplier)(float global);
+  bool needs_global = false;  // For NVFP4.
 };
 
 constexpr auto kAsStored = [](float global) { return global; };
@@ -32,10 +33,13 @@ constexpr Naming kOllama{".weight", ".weight.scale", ".weight.bias", ".weight.gl
 constexpr Naming kMlx{".weight", ".scales", ".biases", ".global_scale",
                       [](float global) { return global / (6 * 448); }};
 // compressed-tensors uses these names too, for codes that fill a byte.
-constexpr Naming kModelOpt{".weight", ".weight_scale", nullptr, ".weight_scale_2", kAsStored};
-constexpr Naming kCompressedTensors{".weight_packed", ".weight_scale", nullptr,
+constexpr Naming kModelOpt{".weight", ".weight_scale", nullptr, ".weight_scale_2", kAsStored, true};
+constexpr Naming kCompressedTensors{".weight_packed",
+                                    ".weight_scale",
+                                    nullptr,
                                     ".weight_global_scale",
-                                    [](float global) { return 1 / global; }};
+                                    [](float global) { return 1 / global; },
+                                    true};
 
 bool is_among(std::string_view text, std::initializer_list<std::string_view> choices) {
   return std::ranges::find(choices, text) != choices.end();
@@ -135,6 +139,9 @@ PackedWeight take_weight(Arrays& arrays, const std::string& module, const Naming
     if (!std::isfinite(packing.global_scale)) {
       invalid("the global scale {} has no reciprocal", quoted_text(global->name));
     }
+  } else if (naming.needs_global && packing.kind == Kind::kNvfp4) {
+    invalid("tensor {} is NVFP4 without a global scale; expected {}",
+            quoted_text(packing.codes.name), quoted_text(module + naming.global));
   }
   const std::string_view form = form_of(packing);
   return {module + ".weight", form, packed_tensor(std::move(packing))};

@@ -145,6 +145,11 @@ TEST_F(PackedFiles, OtherFormsAreRefusedByName) {
               HasSubstr("expected one number"));
   EXPECT_THAT(refusal_of({words, scales, {"weight.global_scale", "F32", "", f32(NAN)}}),
               HasSubstr("expected a finite number"));
+  for (const char* codes : {"weight", "weight_packed"}) {
+    EXPECT_THAT(refusal_of({{codes, "U8", "1,32", words.bytes},
+                            {"weight_scale", "F8_E4M3", "1,4", scales.bytes}}),
+                HasSubstr("without a global scale"));
+  }
   EXPECT_THAT(refusal_of({{"weight", "I8", "1,32", words.bytes},
                           {"weight_scale", "F32", "1,1", f32(1)},
                           {"weight_zero_point", "I8", "1,1", "\x03"}}),
