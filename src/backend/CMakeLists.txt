@@ -8,6 +8,7 @@ idem_test(backend SOURCES ops_test.cpp reference/reference_test.cpp LINKS idem_b
 add_subdirectory(cuda)
 if(TARGET idem_cuda_emulator)
   idem_test(cuda_emulated SOURCES ops_test.cpp LINKS idem_cuda_emulator FILTER */cuda)
-  add_test(NAME cuda_emulated_hopper COMMAND cuda_emulated_test --gtest_filter=*Linear*/cuda)
+  add_test(NAME cuda_emulated_hopper COMMAND cuda_emulated_test 
+           --gtest_filter=*Linear*/cuda:*SelfCheck/cuda)
   set_tests_properties(cuda_emulated_hopper PROPERTIES ENVIRONMENT IDEM_EMULATE_HOPPER=1)
 endif()

@@ -68,9 +68,11 @@ class Runner {
                              .accumulate = c.accumulate});
     }
     const Batch batch;
-    backend_.begin(batch);
-    backend_.linear(input, projections);
-    for (const Projection& projection : projections) record(projection.out);
+    for (int step = 0; step < (c.replayed ? 3 : 1); ++step) {
+      backend_.begin(batch);
+      for (int op = 0; op < (c.replayed ? 10 : 1); ++op) backend_.linear(input, projections);
+      for (const Projection& projection : projections) record(projection.out);
+    }
   }
 
   void operator()(const AttentionCase& c) {

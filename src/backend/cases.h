@@ -30,6 +30,7 @@ struct LinearCase {
   bool bias = false;
   bool accumulate = false;
   Values values = Values::kOrdinary;
+  bool replayed = false;  // The same long step three times, which a GPU turns into a graph.
 };
 
 struct AttentionCase {

@@ -52,7 +52,7 @@ bool passes_self_check(const Device& device) {
   const auto [verdict, is_new] = verdicts.try_emplace(device.name, false);
   if (is_new) {
     try {
-      self_check(*device.make(1));
+      self_check(*device.make(1), /*thorough=*/device.name == "cuda");
       verdict->second = true;
     } catch (const Error& error) {
       fmt::print(stderr, "idem: not using device {}, which failed its self-check: {}\n",

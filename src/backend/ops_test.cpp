@@ -5,6 +5,7 @@
 
 #include "backend/cases.h"
 #include "backend/devices.h"
+#include "backend/self_check.h"
 #include "base/random.h"
 
 namespace idem {
@@ -84,6 +85,10 @@ TEST_P(Ops, LinearOfMixedTypesSharingAnInput) {
     }
     expect_reference_bits(any_linear(matrices, any_of({1, 6, 20, 45, 260}), 800));
   }
+}
+
+TEST_P(Ops, PassesTheThoroughSelfCheck) {
+  EXPECT_NO_THROW(self_check(*make_backend(GetParam(), 2), /*thorough=*/true));
 }
 
 TEST_P(Ops, AttentionOfRaggedBatches) {

@@ -6,7 +6,7 @@
 
 namespace idem {
 
-void self_check(Backend& backend) {
+void self_check(Backend& backend, bool thorough) {
   std::vector<OpCase> cases{
       AttentionCase{.sequences = {{KvType::kInt16, {66, 1}}, {KvType::kF32, {3, 1}}},
                     .group = 2,
@@ -17,7 +17,18 @@ void self_check(Backend& backend) {
     cases.emplace_back(LinearCase{{{type, 9}}, 512, 1, LinearCase::Input::kNormed});
     cases.emplace_back(LinearCase{{{type, 3}}, 256, 33, LinearCase::Input::kGated});
   }
-  cases.emplace_back(LinearCase{{{DataType::kQ4_K, 1}, {DataType::kQ8_0, 1}}, 256, 129});
+  if (thorough) {
+    for (const DataType type : {DataType::kQ4_K, DataType::kQ6_K, DataType::kQ8_0}) {
+      cases.emplace_back(LinearCase{{{type, 65}}, 1280, 129});
+    }
+    cases.emplace_back(LinearCase{.matrices = {{DataType::kQ4_K, 40}},
+                                  .columns = 512,
+                                  .tokens = 2,
+                                  .accumulate = true,
+                                  .replayed = true});
+    cases.emplace_back(
+        AttentionCase{.sequences = {{KvType::kInt16, {140, 2}}}, .group = 4, .head_size = 128});
+  }
   ReferenceBackend reference;
   for (const OpCase& op_case : cases) {
     if (run_case(backend, op_case, 1) != run_case(reference, op_case, 1)) {

@@ -26,6 +26,7 @@ SyntheticModel tiny(DataType type) {
       break;
     case Family::kFlat:
       model = {2, 96, 288, 4, 2, 24, kVocabulary};
+      if (block_weights(type) == 64) model = {2, 64, 320, 4, 2, 48, kVocabulary};
       break;
     case Family::kNested:
       model = {2, 256, type == DataType::kQ4_K ? 512 : 256, 4, 1, 64, kVocabulary};

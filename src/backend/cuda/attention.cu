@@ -129,10 +129,11 @@ __global__ void __launch_bounds__(kLanes) split_kernel(AttentionArguments a) {
 // once, a lane for each, which leaves only a short chain of FMAs in order.
 template <int kSize>
 __global__ void __launch_bounds__(kSize) merge_kernel(AttentionArguments a) {
-  const StepRow row = a.rows[blockIdx.x];
+  const int index = a.split_rows[blockIdx.x];
+  const StepRow row = a.rows[index];
   const int head = static_cast<int>(blockIdx.y);
   wait_for_inputs();
-  if (row.route != Route::kSplit) return;
+
   const int segments = row.position / kPageTokens + 1;
   const int lane = lane_index();
   float peak = arith::lowest_score();
@@ -168,7 +169,7 @@ __global__ void __launch_bounds__(kSize) merge_kernel(AttentionArguments a) {
     }
   }
   if (thread_index() < a.head_size) {
-    a.output(static_cast<int>(blockIdx.x), head)[thread_index()] = sum * (1 / mass);
+    a.output(index, head)[thread_index()] = sum * (1 / mass);
   }
 }
 
@@ -226,6 +227,7 @@ void attend(Context& context, const Attention& op) {
   AttentionArguments a{.rows = step.rows,
                        .pages = step.pages,
                        .ranges = step.tiles,
+                       .split_rows = step.split_rows,
                        .q = op.q.data,
                        .k = op.k.data,
                        .v = op.v.data,
@@ -251,7 +253,7 @@ void attend(Context& context, const Attention& op) {
     a.ranges = step.splits;
     const int warps = ceil_div(step.longest_split * a.group, kWarpQueries);
     stream.launch(split_kernel<kSize>, {{step.split_count, a.kv_heads, warps}, kLanes, kShared}, a);
-    stream.launch(merge_kernel<kSize>, {{rows, heads}, kSize}, a);
+    stream.launch(merge_kernel<kSize>, {{step.split_row_count, heads}, kSize}, a);
   }
   if (step.has_float_rows) stream.launch(float_kernel<kSize>, {{rows, heads}, kSize}, a);
 }

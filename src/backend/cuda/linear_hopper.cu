@@ -53,7 +53,7 @@ IDEM_DEVICE void start_products(const WeightTile<Block>& tile, const InputTile* 
         split<Block>(codes[step][i], scale, high_plane[i], low_plane[i]);
       }
       const int k = 2 * span + step;
-      if (k == 0) __syncthreads();  // The other warpgroup is about to free the tensor cores.
+      if (k == 0) meet();  // The other warpgroup is about to free the tensor cores.
       open_products();
       start_product(high, high_plane, inputs->columns[2 * k], sizeof(InputTile), k > 0);
       start_product(low, low_plane, inputs->columns[2 * k], sizeof(InputTile), k > 0);
@@ -101,8 +101,8 @@ IDEM_DEVICE void multiply(const LinearArguments& a, const Target& target) {
   finish_copies();
   publish_copies();
   stages.start(1);
-  __syncthreads();
-  if (!leads) __syncthreads();
+  meet();
+  if (!leads) meet();
 
   Sums high = {};
   Sums low = {};
@@ -113,14 +113,14 @@ IDEM_DEVICE void multiply(const LinearArguments& a, const Target& target) {
     start_products(tile, from.inputs, high, low);
     finish_copies();
     publish_copies();
-    __syncthreads();
+    meet();
     stages.start(chunk + 2);
     wait_for_products<0>();
     collect(high);
     collect(low);
     add_partials(tile, from.inputs, high, low, totals);
   }
-  if (leads) __syncthreads();
+  if (leads) meet();
   store_tiles(target, a.tokens, stages.first_row_tile() + warp_index(), stages.first_token_tile(),
               totals);
 }

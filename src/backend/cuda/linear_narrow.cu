@@ -52,7 +52,7 @@ IDEM_DEVICE void add_chunks(const Tile* tiles, int chunks, Compute compute, Outp
 }
 
 template <class Blocks, int kN>
-__global__ void __launch_bounds__(kThreads, kN == 1 ? 4 : 2) quantised_kernel(LinearArguments a) {
+__global__ void __launch_bounds__(kThreads, kN == 1 ? 3 : 2) quantised_kernel(LinearArguments a) {
   const Target target = a.own_target();
   const int row_tile = target.row_block();
   const int first_tile = token_block() * kN;

@@ -64,6 +64,7 @@ struct AttentionArguments {
   const StepRow* rows;
   std::byte* const* pages;
   const RowRange* ranges;
+  const int* split_rows;
   const float* q;
   const float* k;
   const float* v;

@@ -39,8 +39,10 @@ struct Step {
   std::byte* const* pages;
   const RowRange* tiles;
   const RowRange* splits;
+  const int* split_rows;
   int tile_count;
   int split_count;
+  int split_row_count;
   int longest_split;
   int result_count;
   bool has_float_rows;

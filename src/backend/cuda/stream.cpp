@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <exception>
 #include <list>
 #include <set>
@@ -108,7 +109,19 @@ struct Stream::Device {
 };
 
 bool gpu_present() {
-  return attribute(cudaDevAttrComputeCapabilityMajor) >= 8;
+  static const bool kPresent = [] {
+    int driver = 0;
+    int count = 0;
+    cudaDriverGetVersion(&driver);
+    const cudaError_t status = cudaGetDeviceCount(&count);
+    if (driver > 0 && status != cudaSuccess && status != cudaErrorNoDevice) {
+      fmt::print(stderr,
+                 "idem: not using the GPU: {} (the driver is for CUDA {}, this build for {})\n",
+                 cudaGetErrorString(status), driver / 1000, CUDART_VERSION / 1000);
+    }
+    return attribute(cudaDevAttrComputeCapabilityMajor) >= 8;
+  }();
+  return kPresent;
 }
 
 Stream::Stream()

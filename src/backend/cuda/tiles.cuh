@@ -51,11 +51,12 @@ struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Packet {
   }
 };
 
-// Stands for a member that a format lacks.
+// Stands for a member that a format lacks. Two of one type could not share an address.
+template <class T>
 struct Absent {};
 
 template <bool kPresent, class T>
-using Optional = std::conditional_t<kPresent, T, Absent>;
+using Optional = std::conditional_t<kPresent, T, Absent<T>>;
 
 // Signed codes are kept in the top bits of a byte, so that unpacking needs no sign extension. The
 // products are then too large by a power of two, which is taken out of the scale exactly.

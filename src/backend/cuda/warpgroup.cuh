@@ -21,6 +21,11 @@ IDEM_DEVICE void publish_copies() {
   IDEM_HOPPER_ASM("fence.proxy.async.shared::cta;" :: : "memory");
 }
 
+// A barrier for the whole block which, unlike __syncthreads(), warps may reach at different places.
+IDEM_DEVICE void meet() {
+  asm volatile("barrier.sync 1;" ::: "memory");
+}
+
 // Comes between writing registers and the products that use them.
 IDEM_DEVICE void open_products() {
   IDEM_HOPPER_ASM("wgmma.fence.sync.aligned;" :: : "memory");

@@ -105,6 +105,9 @@ std::byte* dynamic_shared_memory();
 // Warpgroup products end at once, so their fences have nothing to do.
 void start_product(int (&c)[16][4], const std::uint32_t (&a)[4], const void* b, int stride,
                    bool add);
+inline void meet() {
+  __syncthreads();
+}
 inline void publish_copies() {}
 inline void open_products() {}
 inline void close_products() {}
