@@ -13,7 +13,9 @@ from statistics import median
 from bench import peer
 from bench.engines import Engine, Idem, LlamaCpp
 from bench.models import smollm2_gguf
-from bench.rows import ROWS, Row
+from bench.rows import FORMAT_ROWS, ROWS, Row
+
+ALL_ROWS = ROWS | FORMAT_ROWS
 
 # An eighth of the layers and the vocabulary: the same mix of work, in an eighth of the time.
 TRIAL_SHAPES = {"1b": "2,2048,8192,32,8,64,16032", "8b": "4,4096,14336,32,8,128,16032"}
@@ -69,7 +71,8 @@ def positive(text: str) -> int:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
     add = parser.add_argument
-    add("rows", nargs="*", metavar="ROW", help=f"all, if none is named: {', '.join(ROWS)}")
+    add("rows", nargs="*", metavar="ROW", help=f"some of: {', '.join(ALL_ROWS)}")
+    add("--formats", action="store_true", help="time the other weight types, if no row is named")
     add("--threads", type=positive, default=len(os.sched_getaffinity(0)), help="default: all CPUs")
     add("--repeats", type=positive, default=3, help="pairs of runs for a row; default: 3")
     add("--long-repeats", type=positive, default=1, help="the same at 4,096 tokens; default: 1")
@@ -77,8 +80,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--build", type=Path, default=Path("build"), help="the folder of idem's binaries")
     arguments = parser.parse_args()
     for name in arguments.rows:
-        if name not in ROWS:
-            parser.error(f"no row is called {name!r}; expected some of {', '.join(ROWS)}")
+        if name not in ALL_ROWS:
+            parser.error(f"no row is called {name!r}; expected some of {', '.join(ALL_ROWS)}")
     return arguments
 
 
@@ -98,8 +101,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="bench-", dir=peer.CACHE) as scratch:
         idem = Idem(arguments.build.resolve(), arguments.threads, Path(scratch))
         bench = Bench(idem, arguments.shape)
-        for name in arguments.rows or ROWS:
-            row = ROWS[name]
+        for name in arguments.rows or (FORMAT_ROWS if arguments.formats else ROWS):
+            row = ALL_ROWS[name]
             repeats = arguments.long_repeats if row.is_long else arguments.repeats
             print(bench.line(row, repeats), flush=True)
 

@@ -83,3 +83,15 @@ ROWS = {
     "start": Row("Q4_K_M start to first token", Q4_K_M, Work(1), first_token, "s"),
     "memory": Row("Q4_K_M peak memory", Q4_K_M, Work(512, 1, 8), peak_memory, "MB"),
 }
+
+# Models wholly of one weight type.
+FORMATS = ["Q2_K", "Q3_K", "Q4_1", "Q5_0", "Q5_1", "Q5_K", "Q6_K"]
+FORMATS += ["IQ4_NL", "IQ4_XS", "MXFP4", "NVFP4"]
+FORMAT_ROWS = {
+    f"{name}-{kind.lower()}": Row(f"{kind} {title}", f"synthetic:{kind.lower()}", work)
+    for kind in FORMATS
+    for name, title, work in [
+        ("prefill", "prefill 512", PREFILL),
+        ("decode", "decode, one stream", ONE_STREAM),
+    ]
+}
