@@ -2,6 +2,9 @@ idem_layer(backend
   SOURCES backend.cpp cases.cpp devices.cpp host.cpp self_check.cpp
           reference/attention.cpp reference/linear.cpp
   USES idem_formats)
+# The reference starts no threads, and under ThreadSanitizer it would take most of the tests' time.
+set_source_files_properties(reference/attention.cpp reference/linear.cpp PROPERTIES
+                            COMPILE_OPTIONS -fno-sanitize=thread)
 add_subdirectory(cpu)
 idem_test(backend SOURCES ops_test.cpp reference/reference_test.cpp LINKS idem_backend)
 
