@@ -89,10 +89,10 @@ IDEM_DEVICE void multiply_chunk(const Operands<Block, kM, kN>& x, Emit emit) {
 #pragma unroll
     for (int m = 0; m < kM; ++m) {
       unpack(*x.weights[m], span, a[m]);
-      const auto stored = x.weights[m]->scales[span][lane_index() / 4];
+      const auto stored = x.weights[m]->scales[0][span][lane_index() / 4];
 #pragma unroll
       for (int i = 0; i < 2 * kGroups; ++i) scales[m][i] = stored[i] * kUnshift<Block>;
-      if constexpr (Block::kHasMins) mins[m] = x.weights[m]->mins[span][lane_index() / 4];
+      if constexpr (Block::kHasMins) mins[m] = x.weights[m]->scales[1][span][lane_index() / 4];
     }
 #pragma unroll
     for (int k = 0; k < kN * kGroups; ++k) {

@@ -51,13 +51,6 @@ struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Packet {
   }
 };
 
-// Stands for a member that a format lacks. Two of one type could not share an address.
-template <class T>
-struct Absent {};
-
-template <bool kPresent, class T>
-using Optional = std::conditional_t<kPresent, T, Absent<T>>;
-
 // Signed codes are kept in the top bits of a byte, so that unpacking needs no sign extension. The
 // products are then too large by a power of two, which is taken out of the scale exactly.
 template <class Block>
@@ -71,13 +64,24 @@ struct Plane {
 };
 
 // A code's top bits, as many as make a power of two, and the rest.
+//
+// Formats that lack a member get a struct of their own here and below. [[no_unique_address]] will
+// not do: nvcc 13.0 honours it in sizeof, but not in the offsets and strides of device code.
 template <class Block>
 struct Codes {
-  static constexpr int kTop = Block::kBits >= 8 ? 8 : Block::kBits >= 4 ? 4 : 2;
+  static constexpr int kTop = Block::kBits > 4 ? 4 : 2;
   static constexpr int kRest = Block::kBits - kTop;
 
   Plane<kTop> top;
-  [[no_unique_address]] Optional<(kRest > 0), Plane<kRest>> rest;
+  Plane<kRest> rest;
+};
+
+template <class Block>
+  requires((Block::kBits & (Block::kBits - 1)) == 0)
+struct Codes<Block> {
+  static constexpr int kRest = 0;
+
+  Plane<Block::kBits> top;
 };
 
 // A matrix is [row tile][chunk] of these.
@@ -102,22 +106,28 @@ struct alignas(16) WeightTile<Block> {
   using Scale = decltype(std::declval<Block>().scale(0));
 
   Codes<Block> codes;
-  Packet<Scale, 2 * kSpanGroups> scales[kSpans][8];  // [span][g]
-  [[no_unique_address]] Optional<Block::kHasMins, Packet<F16, 4>[kSpans][8]> mins;
+  Packet<Scale, 2 * kSpanGroups> scales[1 + Block::kHasMins][kSpans][8];  // [scale, min][span][g]
 };
 
 template <class Block>
-  requires(Block::kFamily == Family::kNested)
-struct alignas(16) WeightTile<Block> {
+struct alignas(16) NestedTile {
   static constexpr int kRows = kTileRows;
   static constexpr int kSpanGroups = kSpanColumns / Block::kGroup;
 
   Codes<Block> codes;
   Packet<std::int8_t, 2 * kSpanGroups> group_scales[8][kSpans];  // [g][span]
-  // [g][group / 4]: a word for each side.
-  [[no_unique_address]] Optional<Block::kHasMins, Packet<std::int8_t, 8>[8][kSpanGroups]>
-      group_mins;
   Packet<F16, Block::kHasMins ? 4 : 2> scales[8];  // [g]: each side's d, and then its dmin.
+};
+
+template <class Block>
+  requires(Block::kFamily == Family::kNested && !Block::kHasMins)
+struct WeightTile<Block> : NestedTile<Block> {};
+
+template <class Block>
+  requires(Block::kFamily == Family::kNested && Block::kHasMins)
+struct WeightTile<Block> : NestedTile<Block> {
+  // [g][group / 4]: a word for each side.
+  Packet<std::int8_t, 8> group_mins[8][NestedTile<Block>::kSpanGroups];
 };
 
 // Quantised activations are [chunk][token tile] of these.

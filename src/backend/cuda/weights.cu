@@ -72,9 +72,10 @@ IDEM_DEVICE void pack_quantised(const Window<Block>& window, WeightTile<Block>& 
     });
   };
   if constexpr (Block::kFamily == Family::kFlat) {
-    fill_span(tile.scales[t][g], [](const Block& b, int group) { return b.scale(group).bits(); });
+    fill_span(tile.scales[0][t][g],
+              [](const Block& b, int group) { return b.scale(group).bits(); });
     if constexpr (Block::kHasMins) {
-      fill_span(tile.mins[t][g], [](const Block& b, int) { return b.min.bits(); });
+      fill_span(tile.scales[1][t][g], [](const Block& b, int) { return b.min.bits(); });
     }
   } else {
     fill_span(tile.group_scales[g][t],
