@@ -87,7 +87,7 @@ int main(int argc, char** argv) try {
   source->add_option("--synthetic", options.synthetic, "Random weights, such as 8b:q4_k_m");
   source->require_option(1);
   const CLI::Range positive(1, 1 << 20);
-  app.add_option("--device", options.device, "The default is the best present");
+  app.add_option("--device", options.device, "The default is the best CPU device");
   app.add_option("--threads", options.threads, "The default is idem's own")->check(positive);
   app.add_option("--step-rows", options.step_rows, "The most rows in a step")->check(positive);
   app.add_option("--tokens", options.steps, "Tokens that each stream decodes")->check(positive);

@@ -20,12 +20,14 @@ struct Device {
   std::string_view name;
   bool (*present)();
   std::unique_ptr<Backend> (*make)(int threads);
+  bool only_by_name = false;
 };
 
 // Best first.
 constexpr Device kDevices[] = {
 #ifdef IDEM_HAS_CUDA
-    {"cuda", cuda::gpu_present, [](int) { return cuda::make_backend(); }},
+    // Until it has passed on a real GPU: see docs/gpu.md.
+    {"cuda", cuda::gpu_present, [](int) { return cuda::make_backend(); }, true},
 #endif
     {"avx2", [] { return avx2_kernels() != nullptr; },
      [](int threads) -> std::unique_ptr<Backend> {
@@ -74,9 +76,10 @@ std::vector<std::string> present_devices() {
 
 std::string choose_device(std::string_view wanted) {
   const Device* device = wanted.empty() ? std::begin(kDevices) : find_device(wanted);
-  while (device->name != "reference" && !(device->present() && passes_self_check(*device))) {
-    ++device;
-  }
+  const auto serves = [&](const Device& d) {
+    return (!d.only_by_name || d.name == wanted) && d.present() && passes_self_check(d);
+  };
+  while (device->name != "reference" && !serves(*device)) ++device;
   return std::string(device->name);
 }
 

@@ -13,7 +13,7 @@ namespace idem {
 // The devices that this build can use on this machine, best first. The last is "reference".
 std::vector<std::string> present_devices();
 
-// The device to serve on: `wanted`, or the best present if that is empty. A device is checked
+// The device to serve on: `wanted`, or the best CPU device if that is empty. A device is checked
 // against the reference the first time that it is chosen. One that fails is reported on stderr
 // and the next is taken, which gives the same answers. Throws if `wanted` is unknown or absent.
 std::string choose_device(std::string_view wanted);

@@ -10,7 +10,7 @@
 namespace idem {
 
 struct ServerConfig {
-  std::string device;  // Empty for the best present.
+  std::string device;  // Empty for the best CPU device.
   int threads = 0;     // 0 for default_threads().
   int max_parallel = 0;
   int max_queue = 512;
